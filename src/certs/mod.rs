@@ -1,0 +1,4 @@
+//! Serving certificates.
+
+#[derive(Clone, Debug, Default, serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+pub struct Settings {}

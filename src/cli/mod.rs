@@ -1,0 +1,125 @@
+//! The command line.
+
+mod check;
+mod cleanup;
+mod diff;
+mod doctor;
+mod render;
+mod serve;
+mod status;
+
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use clap::{Args, CommandFactory, Parser, Subcommand};
+
+use crate::{cluster::api::Api, config::Config};
+
+/// Defaults and validates Projects, Shoots and Infrastructures, and creates what belongs with them.
+#[derive(Parser)]
+#[command(name = "trellis", version, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "Examples:
+  trellis check shoots/           Validate manifests, with no cluster
+  trellis render project.yaml     Show what would be created
+  trellis status                  Show parents and companions in the current cluster
+  trellis doctor                  Find out why admission is not working";
+
+#[derive(Subcommand)]
+enum Command {
+    Serve(serve::Options),
+    Check(check::Options),
+    Render(render::Options),
+    Status(status::Options),
+    Diff(diff::Options),
+    Doctor(doctor::Options),
+    Cleanup(cleanup::Options),
+    /// Print a shell's completion script
+    Completions {
+        /// The shell to complete for
+        shell: clap_complete::Shell,
+    },
+}
+
+/// The command could not do its job. It is printed, and the exit code is 2.
+type Outcome = Result<ExitCode, String>;
+
+/// Runs the `trellis` command with the process's arguments.
+pub fn run() -> ExitCode {
+    // Fails only if a provider is installed already.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let outcome = match Cli::parse().command {
+        Command::Serve(options) => serve::run(options),
+        Command::Check(options) => check::run(options),
+        Command::Render(options) => render::run(options),
+        Command::Status(options) => status::run(options),
+        Command::Diff(options) => diff::run(options),
+        Command::Doctor(options) => doctor::run(options),
+        Command::Cleanup(options) => cleanup::run(options),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "trellis", &mut script);
+            print(script).map(|()| ExitCode::SUCCESS)
+        }
+    };
+    outcome.unwrap_or_else(|message| {
+        let _ = writeln!(std::io::stderr(), "trellis: {message}");
+        ExitCode::from(2)
+    })
+}
+
+/// Writes to standard output. A reader that has left is no error.
+fn print(text: impl AsRef<[u8]>) -> Result<(), String> {
+    match std::io::stdout().write_all(text.as_ref()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(format!("cannot write: {error}")),
+        _ => Ok(()),
+    }
+}
+
+/// Text from a file or a cluster, made safe for one line of a terminal.
+fn printable(text: &str) -> String {
+    text.chars().flat_map(|c| if c.is_control() { c.escape_default().collect() } else { vec![c] }).collect()
+}
+
+fn load_config(file: Option<&Path>) -> Result<Config, String> {
+    let ingress_namespace = std::env::var("INGRESS_NAMESPACE").ok();
+    let Some(file) = file else { return Config::parse("", ingress_namespace.as_deref()) };
+    let name = file.display();
+    let bytes = std::fs::read(file).map_err(|error| format!("cannot read {name}: {error}"))?;
+    // Follows a byte order mark, so that a file saved as UTF-16 works.
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if malformed {
+        return Err(format!("{name} is not valid text: save it as UTF-8"));
+    }
+    Config::parse(&text, ingress_namespace.as_deref()).map_err(|error| format!("{name}: {error}"))
+}
+
+/// Where Trellis is installed.
+#[derive(Args)]
+struct ClusterOptions {
+    /// The kubeconfig [default: $KUBECONFIG, ~/.kube/config, then the pod's service account]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// Trellis's own namespace
+    #[arg(long, short, value_name = "NS", env = "POD_NAMESPACE", default_value = "trellis-system")]
+    namespace: String,
+}
+
+impl ClusterOptions {
+    async fn connect(&self) -> Result<Api, String> {
+        Api::connect(self.kubeconfig.as_deref()).await
+    }
+}
+
+/// Runs a command that talks to a cluster and then ends.
+fn block_on(command: impl Future<Output = Outcome>) -> Outcome {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.map_err(|error| format!("cannot start: {error}"))?.block_on(command)
+}

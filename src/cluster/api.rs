@@ -1,0 +1,366 @@
+//! Calls to the API server, on raw JSON, each with a deadline.
+
+use std::{path::Path, time::Duration};
+
+use http::{Method, Request, header};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep, timeout_at};
+
+use crate::{
+    metrics::METRICS,
+    object::{ApiKind, Object, set},
+};
+
+/// Owns the fields that Trellis derives.
+pub const MANAGER: &str = "trellis";
+/// Writes marks, finalizers and status, which a later apply by `MANAGER` must not take away.
+pub const PATCH_MANAGER: &str = "trellis-patch";
+
+const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+const JSON: &str = "application/json";
+const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum ApiError {
+    #[error("{message}")]
+    Status { code: u16, reason: String, message: String },
+    #[error("the API server did not answer in time")]
+    Timeout,
+    #[error("cannot reach the API server: {0}")]
+    Transport(String),
+}
+
+impl ApiError {
+    pub fn code(&self) -> Option<u16> {
+        match self {
+            Self::Status { code, .. } => Some(*code),
+            Self::Timeout | Self::Transport(_) => None,
+        }
+    }
+
+    /// The name is taken, or a precondition no longer holds.
+    pub fn is_conflict(&self) -> bool {
+        self.code() == Some(409)
+    }
+
+    pub fn is_absent(&self) -> bool {
+        self.code() == Some(404)
+    }
+}
+
+/// An error with its causes, which libraries leave out of their own message.
+pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}
+
+/// A kind, and where the API server keeps it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Resource {
+    pub kind: ApiKind,
+    pub plural: std::borrow::Cow<'static, str>,
+}
+
+impl Resource {
+    pub const fn fixed(api_version: &'static str, kind: &'static str, plural: &'static str) -> Self {
+        Self { kind: ApiKind::fixed(api_version, kind), plural: std::borrow::Cow::Borrowed(plural) }
+    }
+
+    fn collection(&self, namespace: Option<&str>) -> String {
+        let root = group_version_path(&self.kind.api_version);
+        match namespace {
+            Some(namespace) => format!("{root}/namespaces/{}/{}", escape(namespace), self.plural),
+            None => format!("{root}/{}", self.plural),
+        }
+    }
+
+    fn item(&self, namespace: Option<&str>, name: &str) -> String {
+        format!("{}/{}", self.collection(namespace), escape(name))
+    }
+
+    fn item_of(&self, object: &Value) -> String {
+        self.item(object.namespace(), object.name())
+    }
+}
+
+pub fn group_version_path(api_version: &str) -> String {
+    match api_version.split_once('/') {
+        Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
+        None => format!("/api/{}", escape(api_version)),
+    }
+}
+
+fn escape(text: &str) -> impl std::fmt::Display {
+    utf8_percent_encode(text, RESERVED)
+}
+
+/// Narrows a list. The default is everything, whole.
+#[derive(Clone, Copy, Default)]
+pub struct Query<'a> {
+    pub namespace: Option<&'a str>,
+    pub labels: Option<&'a str>,
+    pub fields: Option<&'a str>,
+    pub metadata_only: bool,
+    /// Only the first page, of this size.
+    pub limit: Option<usize>,
+}
+
+/// A cheap handle on one cluster.
+#[derive(Clone)]
+pub struct Api {
+    client: kube::Client,
+    deadline: Option<Instant>,
+    dry_run: bool,
+}
+
+impl Api {
+    /// Without a file: `$KUBECONFIG`, `~/.kube/config`, then the pod's service account.
+    pub async fn connect(kubeconfig: Option<&Path>) -> Result<Self, String> {
+        let mut config = match kubeconfig {
+            Some(path) => {
+                let unusable = |error| format!("cannot use {}: {}", path.display(), describe(&error));
+                let file = Kubeconfig::read_from(path).map_err(unusable)?;
+                kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default())
+                    .await
+                    .map_err(unusable)?
+            }
+            None => kube::Config::infer()
+                .await
+                .map_err(|error| format!("found no cluster, so pass --kubeconfig: {}", describe(&error)))?,
+        };
+        // kube's own retries can take minutes.
+        config.default_retry = false;
+        let agent = header::HeaderValue::from_static(concat!("trellis/", env!("CARGO_PKG_VERSION")));
+        config.headers.push((header::USER_AGENT, agent));
+        let client = kube::Client::try_from(config).map_err(|error| describe(&error))?;
+        Ok(Self { client, deadline: None, dry_run: false })
+    }
+
+    /// For watches, which have deadlines of their own.
+    pub fn client(&self) -> &kube::Client {
+        &self.client
+    }
+
+    /// A handle whose calls all end by `deadline`.
+    pub fn until(&self, deadline: Instant) -> Self {
+        Self { deadline: Some(deadline), ..self.clone() }
+    }
+
+    /// A handle whose writes are checked by the API server but not stored.
+    pub fn dry_run(&self) -> Self {
+        Self { dry_run: true, ..self.clone() }
+    }
+
+    /// Only a 404 is "absent".
+    pub async fn get_path(&self, path: &str) -> Result<Option<Value>, ApiError> {
+        or_absent(self.call("get", Method::GET, path, JSON, None).await)
+    }
+
+    pub async fn get(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Result<Option<Value>, ApiError> {
+        if name.is_empty() {
+            // The path would name the whole collection.
+            return Ok(None);
+        }
+        self.get_path(&resource.item(namespace, name)).await
+    }
+
+    pub async fn get_metadata(&self, resource: &Resource, name: &str) -> Result<Option<Value>, ApiError> {
+        or_absent(self.call("get", Method::GET, &resource.item(None, name), METADATA, None).await)
+    }
+
+    /// Items carry their `apiVersion` and `kind`. A resource that is not served has none.
+    pub async fn list(&self, resource: &Resource, query: Query<'_>) -> Result<Vec<Value>, ApiError> {
+        let mut path =
+            format!("{}?limit={}", resource.collection(query.namespace), query.limit.unwrap_or(500));
+        for (key, selector) in [("labelSelector", query.labels), ("fieldSelector", query.fields)] {
+            if let Some(selector) = selector {
+                path = format!("{path}&{key}={}", escape(selector));
+            }
+        }
+        let accept = if query.metadata_only { METADATA_LIST } else { JSON };
+        let (mut items, mut next) = (Vec::new(), path.clone());
+        loop {
+            let mut page = match self.call("list", Method::GET, &next, accept, None).await {
+                Err(error) if error.is_absent() && items.is_empty() => return Ok(items),
+                page => page?,
+            };
+            if let Some(Value::Array(found)) = page.get_mut("items").map(Value::take) {
+                items.extend(found.into_iter().map(|mut item| {
+                    set(&mut item, &["apiVersion"], &*resource.kind.api_version);
+                    set(&mut item, &["kind"], &*resource.kind.kind);
+                    item
+                }));
+            }
+            match page.text("/metadata/continue") {
+                Some(token) if query.limit.is_none() => next = format!("{path}&continue={}", escape(token)),
+                _ => return Ok(items),
+            }
+        }
+    }
+
+    pub async fn create(&self, resource: &Resource, object: &Value) -> Result<Value, ApiError> {
+        let path = format!("{}?fieldManager={MANAGER}", resource.collection(object.namespace()));
+        self.write("create", Method::POST, resource, path, JSON, object).await
+    }
+
+    /// The object's `resourceVersion` is a precondition.
+    pub async fn replace(&self, resource: &Resource, object: &Value) -> Result<Value, ApiError> {
+        let path = format!("{}?fieldManager={MANAGER}", resource.item_of(object));
+        self.write("update", Method::PUT, resource, path, JSON, object).await
+    }
+
+    /// Forced server-side apply. A `uid` or `resourceVersion` in the object is a precondition.
+    pub async fn apply(&self, resource: &Resource, object: &Value) -> Result<Value, ApiError> {
+        let path = format!("{}?fieldManager={MANAGER}&force=true", resource.item_of(object));
+        self.write("patch", Method::PATCH, resource, path, "application/apply-patch+yaml", object).await
+    }
+
+    /// A JSON merge patch that holds only while the object is still `seen`.
+    pub async fn merge(&self, resource: &Resource, seen: &Value, patch: Value) -> Result<Value, ApiError> {
+        self.merge_at(resource, seen, "", patch).await
+    }
+
+    pub async fn merge_status(
+        &self,
+        resource: &Resource,
+        seen: &Value,
+        status: Value,
+    ) -> Result<Value, ApiError> {
+        self.merge_at(resource, seen, "/status", json!({"status": status})).await
+    }
+
+    async fn merge_at(
+        &self,
+        resource: &Resource,
+        seen: &Value,
+        subresource: &str,
+        mut patch: Value,
+    ) -> Result<Value, ApiError> {
+        if let Some(version) = seen.resource_version() {
+            set(&mut patch, &["metadata", "resourceVersion"], version);
+        }
+        let path = format!("{}{subresource}?fieldManager={PATCH_MANAGER}", resource.item_of(seen));
+        self.write("patch", Method::PATCH, resource, path, "application/merge-patch+json", &patch).await
+    }
+
+    /// Deletes the object only while it is still `seen`. One that is already gone is a success.
+    pub async fn delete(&self, resource: &Resource, seen: &Value) -> Result<(), ApiError> {
+        let options = json!({
+            "preconditions": {"uid": seen.uid(), "resourceVersion": seen.resource_version()},
+            "propagationPolicy": "Background",
+            "dryRun": self.dry_run.then_some(["All"]),
+        });
+        let path = resource.item_of(seen);
+        or_absent(self.call("delete", Method::DELETE, &path, JSON, Some((JSON, &options))).await).map(drop)
+    }
+
+    async fn write(
+        &self,
+        verb: &'static str,
+        method: Method,
+        resource: &Resource,
+        mut path: String,
+        content_type: &str,
+        body: &Value,
+    ) -> Result<Value, ApiError> {
+        if self.dry_run {
+            path.push_str("&dryRun=All");
+        }
+        let answer = self.call(verb, method, &path, JSON, Some((content_type, body))).await;
+        answer.map_err(|error| if resource.plural == "secrets" { withhold(error) } else { error })
+    }
+
+    async fn call(
+        &self,
+        verb: &'static str,
+        method: Method,
+        path: &str,
+        accept: &str,
+        body: Option<(&str, &Value)>,
+    ) -> Result<Value, ApiError> {
+        let deadline = self.deadline.unwrap_or_else(|| Instant::now() + CALL_TIMEOUT);
+        let mut pause = Duration::from_millis(100);
+        let answer = loop {
+            let answer = timeout_at(deadline, self.send(method.clone(), path, accept, body)).await;
+            match answer.unwrap_or(Err(ApiError::Timeout)) {
+                // A 429 was not acted on, so any verb can be sent again.
+                Err(error) if error.code() == Some(429) && Instant::now() + pause < deadline => {
+                    sleep(pause).await
+                }
+                answer => break answer,
+            }
+            pause *= 2;
+        };
+        let outcome = match answer.as_ref().map_err(ApiError::code) {
+            Ok(_) => "ok",
+            Err(Some(404)) => "absent",
+            Err(Some(409)) => "conflict",
+            Err(Some(400..429)) => "refused",
+            Err(_) => "failed",
+        };
+        METRICS.api_requests.get_or_create(&[("verb", verb), ("outcome", outcome)]).inc();
+        answer
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        accept: &str,
+        body: Option<(&str, &Value)>,
+    ) -> Result<Value, ApiError> {
+        let transport = |error: &(dyn std::error::Error + 'static)| ApiError::Transport(describe(error));
+        let request = Request::builder().method(method).uri(path).header(header::ACCEPT, accept);
+        let request = match body {
+            Some((content_type, body)) => {
+                request.header(header::CONTENT_TYPE, content_type).body(body.to_string().into_bytes().into())
+            }
+            None => request.body(kube::client::Body::empty()),
+        };
+        let request = request.map_err(|error| transport(&error))?;
+        let response = self.client.send(request).await.map_err(|error| transport(&error))?;
+        let status = response.status();
+        let bytes = response.into_body().collect_bytes().await.map_err(|error| transport(&error))?;
+        let parsed = serde_json::from_slice::<Value>(&bytes);
+        if status.is_success() {
+            return parsed.map_err(|error| transport(&error));
+        }
+        let answer = parsed.unwrap_or_default();
+        Err(ApiError::Status {
+            code: status.as_u16(),
+            reason: answer.text("/reason").unwrap_or_default().into(),
+            message: answer
+                .text("/message")
+                .map_or_else(|| format!("the API server answered {status}"), Into::into),
+        })
+    }
+}
+
+fn or_absent(answer: Result<Value, ApiError>) -> Result<Option<Value>, ApiError> {
+    match answer {
+        Err(error) if error.is_absent() => Ok(None),
+        answer => answer.map(Some),
+    }
+}
+
+/// A webhook or policy that refuses a Secret may quote its values, so only the code is passed on.
+fn withhold(error: ApiError) -> ApiError {
+    let ApiError::Status { code, reason, .. } = error else { return error };
+    let message =
+        format!("the API server answered {code} {reason} (its text is withheld, as it may quote the Secret)");
+    ApiError::Status { code, reason, message }
+}

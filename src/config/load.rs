@@ -1,0 +1,57 @@
+//! Reading the configuration, and the checks that its types cannot make.
+
+use std::{borrow::Cow, time::Duration};
+
+use jiff::SignedDuration;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+use super::Config;
+
+/// A length of time, written like `2m` or `1h30m`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Span(pub Duration);
+
+impl TryFrom<String> for Span {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let parsed = text.parse::<SignedDuration>().ok().and_then(|signed| Duration::try_from(signed).ok());
+        parsed.map(Self).ok_or_else(|| format!("{text:?} is no duration: write it like 90s, 2m or 1h30m"))
+    }
+}
+
+impl From<Span> for String {
+    fn from(span: Span) -> Self {
+        format!("{:#}", SignedDuration::try_from(span.0).unwrap_or(SignedDuration::MAX)).replace(' ', "")
+    }
+}
+
+impl JsonSchema for Span {
+    fn schema_name() -> Cow<'static, str> {
+        "Duration".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string"})
+    }
+}
+
+impl Config {
+    /// `ingress_namespace` is the value of `$INGRESS_NAMESPACE`.
+    pub fn parse(text: &str, ingress_namespace: Option<&str>) -> Result<Self, String> {
+        let parsed: Option<Self> = serde_saphyr::from_str(text).map_err(|error| error.to_string())?;
+        let mut config = parsed.unwrap_or_default();
+        if config.projects.ingress_namespace.is_empty() {
+            let fallback = ingress_namespace.filter(|name| !name.is_empty()).unwrap_or("kube-system");
+            config.projects.ingress_namespace = fallback.into();
+        }
+        Ok(config)
+    }
+
+    /// Settings that are allowed but unwise.
+    pub fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
+}

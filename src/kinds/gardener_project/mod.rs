@@ -1,0 +1,15 @@
+//! Gardener's Project.
+
+pub mod companions;
+
+use super::Kind;
+use crate::object::ApiKind;
+
+pub static KIND: Kind = Kind {
+    id: "Project.core.gardener.cloud",
+    api: ApiKind::fixed("core.gardener.cloud/v1beta1", "Project"),
+    plural: "projects",
+    namespaced: false,
+    enabled: |config| config.projects.gardener,
+    lifecycle: &companions::LIFECYCLE,
+};

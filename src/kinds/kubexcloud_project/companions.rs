@@ -1,0 +1,3 @@
+use crate::companion::Lifecycle;
+
+pub static LIFECYCLE: Lifecycle = Lifecycle {};

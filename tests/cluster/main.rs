@@ -1,0 +1,17 @@
+//! Trellis against a real etcd, kube-apiserver and controller manager, through its chart.
+
+// clippy.toml lifts these only inside test functions, not in their helpers.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+#[path = "../harness/mod.rs"]
+mod harness;
+
+mod admission;
+mod certificates;
+mod chart;
+mod custom;
+mod doctor;
+mod guards;
+mod lifecycle;
+mod operator_tools;
+mod shoots;
