@@ -34,6 +34,10 @@ pub struct Config {
     pub limits: server::Limits,
     /// Companions of your own.
     pub companions: Vec<custom::Definition>,
+    /// Rules of your own. They are reported with the built-in violations.
+    pub rules: Vec<custom::Rule>,
+    /// Defaults of your own. They apply after the built-in ones, in order.
+    pub defaults: Vec<custom::FieldDefault>,
 }
 
 impl Default for Config {
@@ -54,6 +58,8 @@ impl Default for Config {
             certificates: certs::Settings::default(),
             limits: server::Limits::default(),
             companions: Vec::new(),
+            rules: Vec::new(),
+            defaults: Vec::new(),
         }
     }
 }

@@ -14,6 +14,12 @@ use crate::{
 #[derive(Clone, Debug, serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
 pub struct Definition {}
 
+#[derive(Clone, Debug, serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+pub struct Rule {}
+
+#[derive(Clone, Debug, serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+pub struct FieldDefault {}
+
 /// Adds to what the built-in derivation gave.
 pub fn derive(_kind: &Kind, _parent: &Value, _context: &Context, _derivation: &mut Derivation) {}
 
