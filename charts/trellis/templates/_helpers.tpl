@@ -1,0 +1,108 @@
+{{/* Names are fixed: the registrations are cluster-wide, so a cluster has one Trellis. */}}
+
+{{- define "trellis.selector" -}}
+app.kubernetes.io/name: trellis
+app.kubernetes.io/component: server
+{{- end }}
+
+{{- define "trellis.labels" -}}
+app.kubernetes.io/name: trellis
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* The metadata of a cluster-scoped object. Takes (list $ NAME). */}}
+{{- define "trellis.clusterMetadata" -}}
+metadata:
+  name: {{ index . 1 }}
+  labels:
+    {{- include "trellis.labels" (first .) | nindent 4 }}
+{{- end }}
+
+{{/* The metadata of an object in Trellis's namespace. Takes (list $ NAME). */}}
+{{- define "trellis.metadata" -}}
+{{ include "trellis.clusterMetadata" . }}
+  namespace: {{ (first .).Release.Namespace | quote }}
+{{- end }}
+
+{{- define "trellis.user" -}}
+system:serviceaccount:{{ .Release.Namespace }}:trellis
+{{- end }}
+
+{{/* The parent kinds, by the name of their switch under `crds`. */}}
+{{- define "trellis.parents" -}}
+{{- $config := .Values.config -}}
+kubexcloudProjects:
+  group: cloud.kubexcloud.com
+  version: v1alpha1
+  resource: projects
+  file: kubexcloud-projects
+  enabled: {{ dig "projects" "kubexcloud" true $config }}
+gardenerProjects:
+  group: core.gardener.cloud
+  version: v1beta1
+  resource: projects
+  file: gardener-projects
+  enabled: {{ dig "projects" "gardener" true $config }}
+shoots:
+  group: core.gardener.cloud
+  version: v1beta1
+  resource: shoots
+  file: shoots
+  enabled: {{ dig "shoots" "enabled" true $config }}
+infrastructures:
+  group: extensions.gardener.cloud
+  version: v1alpha1
+  resource: infrastructures
+  file: infrastructures
+  enabled: {{ dig "infrastructures" "enabled" true $config }}
+{{- end }}
+
+{{/* What the configuration has Trellis do. The defaults are those of src/config. */}}
+{{- define "trellis.features" -}}
+{{- $config := .Values.config }}
+{{- $parents := include "trellis.parents" . | fromYaml }}
+{{- $derive := dig "derive" true $config }}
+{{- $projects := and $derive (or $parents.kubexcloudProjects.enabled $parents.gardenerProjects.enabled) }}
+{{- $shoots := and $derive $parents.shoots.enabled }}
+{{- $infrastructures := and $derive $parents.infrastructures.enabled }}
+{{- $onAws := and $shoots (eq (dig "seed" "provider" "" $config) "aws") }}
+{{- $builtins := dict
+  "projectNamespace" $projects "isolationPolicy" $projects
+  "shootNamespace" $shoots "clusterIdentity" $shoots "identityDelivery" $shoots
+  "apiServerService" $shoots "routing" $shoots "workloads" $shoots
+  "readvertiser" $onAws "backup" $onAws "seedIdentity" $derive
+  "localInfrastructure" $infrastructures "cloudProviderConfig" $infrastructures }}
+{{- $on := dict "derive" $derive "shoots" $shoots }}
+{{- range $name, $applies := $builtins }}
+{{- $_ := set $on $name (and $applies (dig "builtins" $name true $config)) }}
+{{- end }}
+{{- $balanced := eq (dig "shoots" "exposure" "" $config) "LoadBalancer" }}
+{{- $_ := set $on "hasReadvertiser" (and $on.readvertiser $balanced (ne (dig "aws" "readvertiserImage" "" $config) "")) }}
+{{- $_ := set $on "hasBackup" (and $onAws (ne (dig "aws" "backup" "secretName" "" $config) "")) }}
+{{- toYaml $on }}
+{{- end }}
+
+{{/* The body of a binding. Takes (list $ ROLE_KIND ROLE ACCOUNT). */}}
+{{- define "trellis.binding" -}}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ index . 1 }}
+  name: {{ index . 2 }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ index . 3 }}
+    namespace: {{ (first .).Release.Namespace | quote }}
+{{- end }}
+
+{{/* RBAC cannot narrow a create to one name. */}}
+{{- define "trellis.leaseRules" -}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [trellis]
+  verbs: [get, update]
+{{- end }}

@@ -1,0 +1,95 @@
+{{/* What every webhook has. Takes (list $ "mutate"|"validate"). */}}
+{{- define "trellis.webhook" -}}
+{{- $ := first . }}
+{{- $endpoint := index . 1 -}}
+admissionReviewVersions: [v1]
+failurePolicy: Fail
+matchPolicy: Equivalent
+timeoutSeconds: 10
+{{- if eq $endpoint "mutate" }}
+sideEffects: None
+reinvocationPolicy: IfNeeded
+{{- else }}
+sideEffects: NoneOnDryRun
+{{- end }}
+clientConfig:
+  {{- with $.Values.webhook.caBundle }}
+  caBundle: {{ b64enc . }}
+  {{- end }}
+  {{- if $.Values.webhook.url }}
+  {{- $url := trimSuffix "/" $.Values.webhook.url }}
+  url: {{ printf "%s/%s" (eq $endpoint "mutate" | ternary (regexFind "^https://[^/]+" $url) $url) $endpoint | quote }}
+  {{- else }}
+  service:
+    namespace: {{ $.Release.Namespace | quote }}
+    name: trellis
+    port: 443
+    {{- /* Trellis draws the path for validation, and writes it here itself. */}}
+    {{- if eq $endpoint "mutate" }}
+    path: /mutate
+    {{- end }}
+  {{- end }}
+{{- end }}
+
+{{/* A rule for each enabled parent kind. Takes (list $ OPERATIONS). */}}
+{{- define "trellis.parentRules" -}}
+{{- $operations := index . 1 }}
+{{- range include "trellis.parents" (first .) | fromYaml }}
+{{- if .enabled }}
+- apiGroups: [{{ .group }}]
+  apiVersions: [{{ .version }}]
+  resources: [{{ .resource }}]
+  operations: [{{ $operations }}]
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "trellis.notTrellis" -}}
+- name: not-trellis
+  expression: request.userInfo.username != '{{ include "trellis.user" . }}'
+{{- end }}
+
+{{/* Lets a finalizer be removed while Trellis is down. */}}
+{{- define "trellis.writeConditions" -}}
+{{ include "trellis.notTrellis" . }}
+- name: changes-content
+  expression: >-
+    request.operation != 'UPDATE' ||
+    object.?spec.orValue({}) != oldObject.?spec.orValue({}) ||
+    object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}) ||
+    object.metadata.?annotations.orValue({}) != oldObject.metadata.?annotations.orValue({})
+{{- end }}
+
+{{/* Takes (list $ "mutate"|"validate"). */}}
+{{- define "trellis.parentsWebhook" -}}
+{{- with include "trellis.parentRules" (list (first .) "CREATE, UPDATE") -}}
+- name: parents.trellis.garden
+  {{- include "trellis.webhook" $ | nindent 2 }}
+  rules:
+    {{- . | trim | nindent 4 }}
+  matchConditions:
+    {{- include "trellis.writeConditions" (first $) | nindent 4 }}
+{{- end }}
+{{- end }}
+
+{{/* Takes (dict "root" $ "name" NAME "resource" RESOURCE "names" NAMES ["provider" PROVIDER]). */}}
+{{- define "trellis.workloadWebhook" -}}
+- name: {{ .name }}.workloads.trellis.garden
+  {{- include "trellis.webhook" (list .root "mutate") | nindent 2 }}
+  rules:
+    - apiGroups: [apps]
+      apiVersions: [v1]
+      resources: [{{ .resource }}]
+      operations: [CREATE, UPDATE]
+  namespaceSelector:
+    matchLabels:
+      app.kubernetes.io/managed-by: trellis
+      gardener.cloud/role: shoot
+      {{- with .provider }}
+      shoot.gardener.cloud/provider: {{ . }}
+      {{- end }}
+  matchConditions:
+    - name: by-name
+      expression: object.metadata.?name.orValue('') in {{ toJson .names }}
+    {{- include "trellis.writeConditions" .root | nindent 4 }}
+{{- end }}

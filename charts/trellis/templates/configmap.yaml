@@ -1,0 +1,6 @@
+apiVersion: v1
+kind: ConfigMap
+{{ include "trellis.metadata" (list . "trellis") }}
+data:
+  config.yaml: |
+    {{- toYaml .Values.config | nindent 4 }}

@@ -1,0 +1,147 @@
+{{- $on := include "trellis.features" . | fromYaml }}
+{{- $companions := include "trellis.companionResources" . | fromYaml -}}
+apiVersion: v1
+kind: ServiceAccount
+{{ include "trellis.metadata" (list . "trellis") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "trellis.clusterMetadata" (list . "trellis") }}
+rules:
+  # Parents. A finalizer is removed even from a kind that has since been switched off.
+  {{- range include "trellis.parents" . | fromYaml }}
+  - apiGroups: [{{ .group }}]
+    resources: [{{ .resource }}]
+    verbs: [get, list, watch, patch]
+  {{- if and $on.derive .enabled }}
+  - apiGroups: [{{ .group }}]
+    resources: [{{ .resource }}/status]
+    verbs: [patch]
+  {{- end }}
+  {{- end }}
+  # To see APIs come and go.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get, list, watch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  # To publish the CA and the path for validation.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [trellis]
+    verbs: [get, list, watch, patch, update]
+  {{- if $on.derive }}
+  # To ask whether a requester is trusted.
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  # To know the state of each home.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  {{- range $group, $resources := $companions }}
+  # Companions.
+  - apiGroups: [{{ quote $group }}]
+    resources: {{ toJson $resources }}
+    verbs: [get, list, watch, create, patch, delete]
+  {{- end }}
+  {{- range $definition := dig "companions" list .Values.config }}
+  {{- if $definition.object }}
+  {{- with include "trellis.grantRules" $definition }}
+  {{- . | trim | nindent 2 }}
+  {{- end }}
+  {{- end }}
+  {{- end }}
+  {{- end }}
+  {{- if has "namespaces" (get $companions "" | default list) }}
+  # The sweep leaves a namespace alone if someone has put work into it.
+  - apiGroups: [""]
+    resources: [configmaps, persistentvolumeclaims, pods, replicationcontrollers, secrets, serviceaccounts, services]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments, replicasets, statefulsets]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [cronjobs, jobs]
+    verbs: [list]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings]
+    verbs: [list]
+  {{- end }}
+  {{- if $on.readvertiser }}
+  # The readvertiser waits for its Secret, and follows it.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [aws-lb-readvertiser]
+    verbs: [get, list, watch]
+  {{- end }}
+  {{- if $on.workloads }}
+  # Checksums on the controller managers follow their credentials and their configuration.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [cloudprovider]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cloud-provider-config]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [cloud-controller-manager, kube-controller-manager]
+    verbs: [get, patch]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+{{ include "trellis.clusterMetadata" (list . "trellis") }}
+{{ include "trellis.binding" (list . "ClusterRole" "trellis" "trellis") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "trellis.metadata" (list . "trellis") }}
+rules:
+  {{- include "trellis.leaseRules" . | nindent 2 }}
+  # Its own CA.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [trellis-ca]
+    verbs: [get, list, watch, patch, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ include "trellis.metadata" (list . "trellis") }}
+{{ include "trellis.binding" (list . "Role" "trellis" "trellis") }}
+{{- if or $on.shoots $on.seedIdentity }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "trellis.clusterMetadata" (list . "trellis-cluster-identity") }}
+  namespace: kube-system
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-identity]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ include "trellis.clusterMetadata" (list . "trellis-cluster-identity") }}
+  namespace: kube-system
+{{ include "trellis.binding" (list . "Role" "trellis-cluster-identity" "trellis") }}
+{{- end }}
+---
+# Bound to nobody. Bind it to backup tools, and to whoever else may pass the guards.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "trellis.clusterMetadata" (list . "trellis-override") }}
+rules:
+  - apiGroups: [trellis.garden]
+    resources: [companions]
+    verbs: [override]
