@@ -65,11 +65,12 @@ impl<'a> Launch<'a> {
         self
     }
 
-    /// Starts it and waits until it is ready.
+    /// Starts it, and waits until it is ready and the API server has the CA that it published.
     #[track_caller]
     pub fn start(self) -> Replica<'a> {
         let mut replica = self.spawn();
         replica.wait_until_ready();
+        replica.launch.cluster.settle_webhooks();
         replica
     }
 
@@ -198,6 +199,7 @@ impl Replica<'_> {
         }
         self.spawn();
         self.wait_until_ready();
+        self.launch.cluster.settle_webhooks();
     }
 
     pub fn logs(&self) -> String {
