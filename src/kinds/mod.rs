@@ -1,5 +1,6 @@
 //! The parent kinds. Each folder holds one kind's types, defaults, rules and companions.
 
+mod common;
 pub mod gardener_project;
 pub mod infrastructure;
 pub mod kubexcloud_project;
@@ -11,6 +12,7 @@ use crate::{
     companion::Lifecycle,
     config::Config,
     object::ApiKind,
+    rules::shape::Shape,
     verdict::{Verdict, Violation},
 };
 
@@ -26,6 +28,7 @@ pub struct Kind {
     pub namespaced: bool,
     pub enabled: fn(&Config) -> bool,
     pub lifecycle: &'static Lifecycle,
+    pub shape: &'static Shape,
 }
 
 /// An object to default or validate, with what the rules may know beyond it.

@@ -1,9 +1,10 @@
 //! Gardener's Project.
 
 pub mod companions;
+mod types;
 
 use super::Kind;
-use crate::object::ApiKind;
+use crate::{object::ApiKind, rules::shape::Shaped};
 
 pub static KIND: Kind = Kind {
     id: "Project.core.gardener.cloud",
@@ -12,4 +13,5 @@ pub static KIND: Kind = Kind {
     namespaced: false,
     enabled: |config| config.projects.gardener,
     lifecycle: &companions::LIFECYCLE,
+    shape: types::Project::SHAPE,
 };

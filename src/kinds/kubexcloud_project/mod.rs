@@ -1,9 +1,10 @@
 //! kubexcloud's Project.
 
 pub mod companions;
+mod types;
 
 use super::Kind;
-use crate::object::ApiKind;
+use crate::{object::ApiKind, rules::shape::Shaped};
 
 pub static KIND: Kind = Kind {
     id: "Project.cloud.kubexcloud.com",
@@ -12,4 +13,5 @@ pub static KIND: Kind = Kind {
     namespaced: false,
     enabled: |config| config.projects.kubexcloud,
     lifecycle: &companions::LIFECYCLE,
+    shape: types::Project::SHAPE,
 };

@@ -1,9 +1,10 @@
 //! Gardener's Shoot.
 
 pub mod companions;
+mod types;
 
 use super::Kind;
-use crate::object::ApiKind;
+use crate::{object::ApiKind, rules::shape::Shaped};
 
 pub static KIND: Kind = Kind {
     id: "Shoot.core.gardener.cloud",
@@ -12,4 +13,5 @@ pub static KIND: Kind = Kind {
     namespaced: true,
     enabled: |config| config.shoots.enabled,
     lifecycle: &companions::LIFECYCLE,
+    shape: types::Shoot::SHAPE,
 };

@@ -1,0 +1,5 @@
+//! What the kinds have in common.
+
+mod types;
+
+pub use self::types::*;

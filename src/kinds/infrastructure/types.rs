@@ -1,0 +1,72 @@
+//! The fields of an Infrastructure.
+
+use crate::kinds::common::{Condition, LastError, LastOperation, Metadata, NamedResourceReference};
+use crate::rules::{List, Opaque, Skipped, Unread, shape::shapes};
+
+shapes! {
+    struct Infrastructure {
+        /// The API group and version.
+        api_version: Skipped,
+        /// The kind.
+        kind: Skipped,
+        metadata: Metadata,
+        /// What the provider is to set up.
+        spec: Spec = zero,
+        /// What controllers report.
+        status: Unread<Status>,
+    }
+
+    struct Spec {
+        /// The provider. `local` and `aws` have companions. Required, and cannot be changed.
+        r#type: String = zero,
+        /// The class of extension that is responsible.
+        class: String,
+        /// The provider's region. Required, and cannot be changed.
+        region: String = zero,
+        /// The Secret with the provider's credentials. Required.
+        secret_ref: SecretReference = zero,
+        /// Settings that only the provider reads.
+        provider_config: Opaque,
+        /// The public SSH key for the nodes, in base64.
+        ssh_public_key: String = zero,
+    }
+
+    struct SecretReference {
+        /// The Secret's name.
+        name: String = zero,
+        /// The Secret's namespace.
+        namespace: String = zero,
+    }
+
+    struct Status: Kept {
+        /// `CompanionsReady` is Trellis's: it is `True` when all companions exist as derived.
+        conditions: List<Condition>,
+        /// The generation that this status describes.
+        observed_generation: i64,
+        /// The latest operation and how far it got.
+        last_operation: LastOperation,
+        /// Why the latest operation failed.
+        last_error: LastError,
+        /// What the provider set up, such as a VPC and its subnets.
+        provider_status: Opaque,
+        /// What the provider needs to restore it elsewhere.
+        state: Opaque,
+        /// Objects that `state` refers to.
+        resources: List<NamedResourceReference>,
+        /// The CIDR of the nodes.
+        nodes_cidr as "nodesCIDR": String,
+        /// The CIDRs that outgoing traffic comes from.
+        egress_cidrs as "egressCIDRs": List<String>,
+        /// The address ranges in use.
+        networking: Ranges,
+    }
+
+    struct Ranges {
+        /// The CIDRs of nodes.
+        nodes: List<String>,
+        /// The CIDRs of pods.
+        pods: List<String>,
+        /// The CIDRs of Services.
+        services: List<String>,
+    }
+}

@@ -1,0 +1,27 @@
+//! The fields of kubexcloud's Project.
+
+use crate::kinds::common::{Condition, Metadata};
+use crate::rules::{List, Skipped, Unread, shape::shapes};
+
+shapes! {
+    struct Project {
+        /// The API group and version.
+        api_version: Skipped,
+        /// The kind.
+        kind: Skipped,
+        metadata: Metadata,
+        /// It has no fields: the name says everything.
+        spec: Spec = zero,
+        /// What controllers report.
+        status: Unread<Status>,
+    }
+
+    struct Spec {}
+
+    struct Status: Kept {
+        /// `CompanionsReady` is Trellis's: it is `True` when all companions exist as derived.
+        conditions: List<Condition>,
+        /// The generation that this status describes.
+        observed_generation: i64,
+    }
+}

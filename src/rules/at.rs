@@ -1,0 +1,420 @@
+//! A value together with its place, and the checks that most rules are made of.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeSet, HashSet},
+    fmt::{self, Display},
+    hash::Hash,
+};
+
+use super::{
+    List, Map,
+    names::Format,
+    path::Path,
+    shape::{self, Shape, Shaped},
+};
+use crate::verdict::{Cause, Violation};
+
+/// Past this many violations the rest are only counted as "more".
+pub const MAX_VIOLATIONS: usize = 1000;
+
+/// Collects what the rules find.
+#[derive(Default)]
+pub struct Report(RefCell<Vec<Violation>>);
+
+impl Report {
+    pub fn take(&self) -> Vec<Violation> {
+        self.0.take()
+    }
+}
+
+/// One decoded document: an object, or a provider's configuration inside one.
+pub struct Scope<'a, T> {
+    value: &'a T,
+    origin: Origin<'a>,
+}
+
+struct Origin<'a> {
+    prefix: &'static str,
+    shape: &'static Shape,
+    report: &'a Report,
+}
+
+impl<'a, T: Shaped> Scope<'a, T> {
+    /// `prefix` is the path of `value` in the user's file.
+    pub fn new(prefix: &'static str, value: &'a T, report: &'a Report) -> Self {
+        Self { value, origin: Origin { prefix, shape: T::SHAPE, report } }
+    }
+
+    pub fn root(&self) -> At<'_, T> {
+        let place = Place { origin: &self.origin, path: Path::default(), key: None, binding: false };
+        At { value: Some(self.value), place }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    origin: &'a Origin<'a>,
+    path: Path,
+    key: Option<Key<'a>>,
+    binding: bool,
+}
+
+/// Kubernetes writes the key of a map in two ways, depending on the field.
+#[derive(Clone, Copy)]
+enum Key<'a> {
+    Dotted(&'a str),
+    Bracketed(&'a str),
+}
+
+impl Place<'_> {
+    fn field(&self) -> String {
+        let path = self.path.dotted(self.origin.prefix, self.origin.shape);
+        match self.key {
+            None => path,
+            Some(Key::Dotted(key)) => format!("{path}.{key}"),
+            Some(Key::Bracketed(key)) => format!("{path}[{key}]"),
+        }
+    }
+
+    #[cold]
+    fn reject(&self, cause: Cause, message: &dyn Display) {
+        let mut found = self.origin.report.0.borrow_mut();
+        if found.len() < MAX_VIOLATIONS {
+            found.push(Violation {
+                field: self.field(),
+                cause,
+                message: message.to_string(),
+                binding: self.binding,
+            });
+        }
+    }
+}
+
+/// A user's text in a message: quoted, escaped and cut short.
+pub struct Quoted<'a>(pub &'a str);
+
+impl Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.split_at_checked(self.0.floor_char_boundary(120)) {
+            Some((head, rest)) if !rest.is_empty() => write!(f, "{head:?}..."),
+            _ => write!(f, "{:?}", self.0),
+        }
+    }
+}
+
+/// A field that may be absent. Its children are absent with it, and a check of an absent value
+/// passes unless it says otherwise.
+pub struct At<'a, T> {
+    value: Option<&'a T>,
+    place: Place<'a>,
+}
+
+impl<T> Clone for At<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for At<'_, T> {}
+
+impl<'a, T> At<'a, T> {
+    #[inline]
+    pub fn child<C>(self, position: usize, value: Option<&'a C>) -> At<'a, C> {
+        At { value, place: Place { path: self.place.path.then(position), ..self.place } }
+    }
+
+    /// The same place with another value.
+    pub fn holding<C>(self, value: Option<&'a C>) -> At<'a, C> {
+        At { value, place: self.place }
+    }
+
+    /// What is reported from here on refuses in `Warn` mode too.
+    pub fn binding(self) -> Self {
+        Self { place: Place { binding: true, ..self.place }, ..self }
+    }
+
+    pub fn get(self) -> Option<&'a T> {
+        self.value
+    }
+
+    pub fn is_set(self) -> bool {
+        self.value.is_some()
+    }
+
+    pub fn if_set(self) -> Option<Self> {
+        self.is_set().then_some(self)
+    }
+
+    pub fn field(self) -> String {
+        self.place.field()
+    }
+
+    pub fn report(self) -> &'a Report {
+        self.place.origin.report
+    }
+
+    pub fn reject(self, cause: Cause, message: impl Display) {
+        self.place.reject(cause, &message);
+    }
+
+    pub fn invalid(self, message: impl Display) {
+        self.reject(Cause::Invalid, message);
+    }
+
+    pub fn forbidden(self, message: impl Display) {
+        self.reject(Cause::Forbidden, message);
+    }
+
+    pub fn missing(self, message: impl Display) {
+        self.reject(Cause::Required, message);
+    }
+
+    /// Refuses the field if it is set while `condition` holds, and says whether it did.
+    pub fn not_when(self, condition: bool, message: &str) -> bool {
+        let refused = condition && self.is_set();
+        if refused {
+            self.forbidden(message);
+        }
+        refused
+    }
+}
+
+impl<T: Shaped> At<'_, T> {
+    pub fn same_as(self, other: At<T>) -> bool {
+        shape::same(self.value, other.value, false)
+    }
+}
+
+impl<T: Shaped + fmt::Debug> At<'_, T> {
+    /// Absent counts as a value.
+    pub fn frozen(self, old: At<T>) {
+        match (old.value, self.value) {
+            _ if self.same_as(old) => {}
+            (Some(old), Some(new)) => self.invalid(format_args!("cannot be changed from {old:?} to {new:?}")),
+            (Some(old), None) => self.invalid(format_args!("cannot be removed: keep it at {old:?}")),
+            (None, _) => self.invalid("cannot be added to an existing object: leave it out"),
+        }
+    }
+
+    pub fn frozen_once_set(self, old: At<T>) {
+        if old.is_set() {
+            self.frozen(old);
+        }
+    }
+}
+
+impl<T: Copy + PartialOrd + Default + Display> At<'_, T> {
+    pub fn or_zero(self) -> T {
+        self.value.copied().unwrap_or_default()
+    }
+
+    /// `wanted` completes "must be".
+    pub fn must_be(self, wanted: impl Display, holds: impl FnOnce(T) -> bool) {
+        if let Some(&value) = self.value
+            && !holds(value)
+        {
+            self.invalid(format_args!("must be {wanted}, not {value}"));
+        }
+    }
+
+    pub fn at_least(self, least: T) {
+        self.must_be(format_args!("at least {least}"), |value| value >= least);
+    }
+
+    pub fn not_negative(self) {
+        self.at_least(T::default());
+    }
+
+    pub fn positive(self) {
+        self.must_be("greater than 0", |value| value > T::default());
+    }
+
+    pub fn between(self, least: T, most: T) {
+        self.must_be(format_args!("from {least} to {most}"), |value| least <= value && value <= most);
+    }
+}
+
+impl At<'_, bool> {
+    pub fn is_true(self) -> bool {
+        self.value == Some(&true)
+    }
+
+    pub fn is_false(self) -> bool {
+        self.value == Some(&false)
+    }
+}
+
+impl<'a> At<'a, String> {
+    /// `""` if absent.
+    pub fn text(self) -> &'a str {
+        self.value.map_or("", String::as_str)
+    }
+
+    pub fn quoted(self) -> Quoted<'a> {
+        Quoted(self.text())
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.text().is_empty()
+    }
+
+    /// For a field that is checked even when it is absent.
+    pub fn or_empty(self) -> Self {
+        static EMPTY: String = String::new();
+        self.holding(self.value.or(Some(&EMPTY)))
+    }
+
+    /// Refuses an empty value. What comes back is absent then, so that chained checks pass.
+    pub fn required(self) -> Self {
+        if self.is_empty() {
+            self.missing("is required and must not be empty");
+            return self.holding(None);
+        }
+        self
+    }
+
+    /// `wanted` completes "must be".
+    pub fn check(self, wanted: &str, holds: impl FnOnce(&str) -> bool) -> Self {
+        if self.value.is_some_and(|text| !holds(text)) {
+            self.invalid(format_args!("{} must be {wanted}", self.quoted()));
+        }
+        self
+    }
+
+    pub fn is_a(self, format: &Format) -> Self {
+        self.check(format.wanted, format.holds)
+    }
+
+    pub fn one_of(self, allowed: &[&str]) -> Self {
+        if self.is_set() && !allowed.contains(&self.text()) {
+            let message =
+                format_args!("{} is not supported: use one of {}", self.quoted(), allowed.join(", "));
+            self.reject(Cause::NotSupported, message);
+        }
+        self
+    }
+
+    pub fn at_most_long(self, most: usize) -> Self {
+        let length = self.text().len();
+        if length > most {
+            self.reject(
+                Cause::TooLong,
+                format_args!("{} has {length} characters: use at most {most}", self.quoted()),
+            );
+        }
+        self
+    }
+
+    /// Refuses a value that `seen` has met before.
+    pub fn unique(self, seen: &mut Seen<&'a str>) -> Self {
+        if self.is_set() && seen.repeats(self.text()) {
+            self.repeated(self.quoted());
+        }
+        self
+    }
+}
+
+impl<T> At<'_, T> {
+    pub fn repeated(self, what: impl Display) {
+        self.reject(Cause::Duplicate, format_args!("{what} is given more than once: keep one"));
+    }
+}
+
+/// Finds repeats. Short lists, the usual case, are searched without hashing.
+pub struct Seen<K> {
+    few: Vec<K>,
+    many: Option<HashSet<K>>,
+}
+
+impl<K> Default for Seen<K> {
+    fn default() -> Self {
+        Self { few: Vec::new(), many: None }
+    }
+}
+
+impl<K: Eq + Hash> Seen<K> {
+    pub fn contains(&self, key: &K) -> bool {
+        self.few.contains(key) || self.many.as_ref().is_some_and(|many| many.contains(key))
+    }
+
+    /// Remembers the key, and says whether it was known.
+    pub fn repeats(&mut self, key: K) -> bool {
+        if self.contains(&key) {
+            return true;
+        }
+        if self.few.len() < 8 {
+            self.few.push(key);
+        } else {
+            self.many.get_or_insert_default().insert(key);
+        }
+        false
+    }
+}
+
+impl<K: Eq + Hash> FromIterator<K> for Seen<K> {
+    fn from_iter<I: IntoIterator<Item = K>>(keys: I) -> Self {
+        let mut seen = Self::default();
+        for key in keys {
+            seen.repeats(key);
+        }
+        seen
+    }
+}
+
+impl<'a, T> At<'a, List<T>> {
+    pub fn items(self) -> &'a [T] {
+        self.value.map_or(&[], |list| &list.0)
+    }
+
+    pub fn len(self) -> usize {
+        self.items().len()
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.items().is_empty()
+    }
+
+    pub fn each(self) -> impl DoubleEndedIterator<Item = At<'a, T>> + Clone {
+        self.items().iter().enumerate().map(move |(index, item)| self.child(index, Some(item)))
+    }
+}
+
+impl<'a> At<'a, List<String>> {
+    pub fn has(self, text: &str) -> bool {
+        self.items().iter().any(|item| item == text)
+    }
+
+    pub fn as_set(self) -> BTreeSet<&'a str> {
+        self.items().iter().map(String::as_str).collect()
+    }
+
+    /// Each entry, after it was checked for being a repeat.
+    pub fn each_unique(self) -> impl Iterator<Item = At<'a, String>> {
+        let mut seen = Seen::default();
+        self.each().map(move |item| item.unique(&mut seen))
+    }
+}
+
+impl<'a, T> At<'a, Map<T>> {
+    pub fn pairs(self) -> &'a [(String, T)] {
+        self.value.map_or(&[], |map| &map.0)
+    }
+
+    /// Each entry, reported as `map.key`.
+    pub fn entries(self) -> impl Iterator<Item = (&'a str, At<'a, T>)> {
+        self.pairs().iter().map(move |(key, value)| {
+            (
+                key.as_str(),
+                At { value: Some(value), place: Place { key: Some(Key::Dotted(key)), ..self.place } },
+            )
+        })
+    }
+
+    /// One entry, reported as `map[key]`.
+    pub fn entry(self, key: &'a str) -> At<'a, T> {
+        let found = self.pairs().binary_search_by(|(other, _)| other.as_str().cmp(key)).ok();
+        let value = found.and_then(|index| self.pairs().get(index)).map(|(_, value)| value);
+        At { value, place: Place { key: Some(Key::Bracketed(key)), ..self.place } }
+    }
+}
