@@ -1,57 +1,62 @@
-//! Reading the configuration, and the checks that its types cannot make.
+//! Reading the configuration. Each mistake is reported with its line and path.
 
-use std::{borrow::Cow, time::Duration};
+use serde_json::Value;
 
-use jiff::SignedDuration;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Serialize};
+use super::{Config, Problems, conforms, schema};
+use crate::rules::names;
 
-use super::Config;
-
-/// A length of time, written like `2m` or `1h30m`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(try_from = "String", into = "String")]
-pub struct Span(pub Duration);
-
-impl TryFrom<String> for Span {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        let parsed = text.parse::<SignedDuration>().ok().and_then(|signed| Duration::try_from(signed).ok());
-        parsed.map(Self).ok_or_else(|| format!("{text:?} is no duration: write it like 90s, 2m or 1h30m"))
-    }
-}
-
-impl From<Span> for String {
-    fn from(span: Span) -> Self {
-        format!("{:#}", SignedDuration::try_from(span.0).unwrap_or(SignedDuration::MAX)).replace(' ', "")
-    }
-}
-
-impl JsonSchema for Span {
-    fn schema_name() -> Cow<'static, str> {
-        "Duration".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "string"})
-    }
-}
+/// More would bury the first.
+const MAX_REPORTED: usize = 20;
 
 impl Config {
     /// `ingress_namespace` is the value of `$INGRESS_NAMESPACE`.
     pub fn parse(text: &str, ingress_namespace: Option<&str>) -> Result<Self, String> {
-        let parsed: Option<Self> = serde_saphyr::from_str(text).map_err(|error| error.to_string())?;
-        let mut config = parsed.unwrap_or_default();
+        let document: Value = serde_saphyr::from_str(text).map_err(|error| error.to_string())?;
+        let line = |_: &str| 1;
+        let mut config = Self::from_document(document).map_err(|problems| report(&problems, line))?;
         if config.projects.ingress_namespace.is_empty() {
             let fallback = ingress_namespace.filter(|name| !name.is_empty()).unwrap_or("kube-system");
+            conforms(fallback, &names::LABEL).map_err(|reason| format!("$INGRESS_NAMESPACE: {reason}"))?;
             config.projects.ingress_namespace = fallback.into();
         }
         Ok(config)
     }
 
-    /// Settings that are allowed but unwise.
-    pub fn warnings(&self) -> Vec<String> {
-        Vec::new()
+    fn from_document(mut document: Value) -> Result<Self, Problems> {
+        let mut problems = Problems::default();
+        if document.is_null() {
+            return Ok(Self::default());
+        }
+        if document.get("config").is_some() {
+            problems
+                .add("config", "this looks like the chart's values: give only what stands under `config`");
+            return Err(problems);
+        }
+        schema::tidy(&mut document, &Self::schema(), "", &mut problems);
+        if !problems.0.is_empty() {
+            return Err(problems);
+        }
+        match serde_path_to_error::deserialize::<_, Self>(document) {
+            Ok(config) => {
+                config.check(&mut problems);
+                if problems.0.is_empty() {
+                    return Ok(config);
+                }
+            }
+            Err(error) => problems.add(&error.path().to_string(), error.inner()),
+        }
+        Err(problems)
     }
+}
+
+fn report(problems: &Problems, line_of: impl Fn(&str) -> usize) -> String {
+    let mut located: Vec<_> =
+        problems.0.iter().take(MAX_REPORTED).map(|problem| (line_of(&problem.0), problem)).collect();
+    located.sort_by_key(|(line, _)| *line);
+    let lines = located.into_iter().map(|(line, (path, message))| {
+        let separator = if path.is_empty() { "" } else { ": " };
+        format!("line {line}: {path}{separator}{message}").replace(char::is_control, " ")
+    });
+    let rest = problems.0.len().saturating_sub(MAX_REPORTED);
+    lines.chain((rest > 0).then(|| format!("and {rest} more"))).collect::<Vec<_>>().join("\n  ")
 }

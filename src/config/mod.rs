@@ -1,13 +1,21 @@
 //! The configuration file. Doc comments here become the reference.
 
+mod check;
 mod load;
+mod schema;
+mod span;
+#[cfg(test)]
+mod tests;
 
 use std::{collections::BTreeMap, time::Duration};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::load::Span;
+pub use self::{
+    check::{Problems, conforms},
+    span::Span,
+};
 use crate::{certs, custom, server};
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
@@ -23,8 +31,10 @@ pub struct Config {
     pub derive: bool,
     /// Used only to create `kube-system/cluster-identity`. Empty means the UID of `kube-system`.
     pub cluster_identity: String,
+    /// Projects, and the isolation of their namespaces.
     pub projects: Projects,
     pub infrastructures: Infrastructures,
+    /// Shoots, and the way to their API servers.
     pub shoots: Shoots,
     pub seed: Seed,
     pub aws: Aws,
@@ -36,7 +46,7 @@ pub struct Config {
     pub companions: Vec<custom::Definition>,
     /// Rules of your own. They are reported with the built-in violations.
     pub rules: Vec<custom::Rule>,
-    /// Defaults of your own. They apply after the built-in ones, in order.
+    /// Defaults of your own. They apply in order, and take precedence over the built-in ones.
     pub defaults: Vec<custom::FieldDefault>,
 }
 

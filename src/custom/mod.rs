@@ -1,43 +1,76 @@
 //! User-defined companions, rules and defaults.
+//!
+//! Expressions are compiled while the configuration is read (`schema`, `template`, `cel`), checked
+//! against their place (`check`), and evaluated over a `View` of one parent (`companions`, `policy`).
 
-use json_patch::PatchOperation;
-use serde_json::Value;
+mod cel;
+mod check;
+mod companions;
+mod field;
+mod placement;
+mod policy;
+mod schema;
+mod selector;
+mod template;
+mod view;
 
-use crate::{
-    companion::{Context, Derivation},
-    config::Config,
-    kinds::{Kind, Subject},
-    object::ApiKind,
-    verdict::Violation,
+use std::collections::BTreeSet;
+
+pub use self::{
+    check::check,
+    companions::derive,
+    policy::{add_defaults, violations},
+    schema::{Definition, FieldDefault, Rule},
 };
-
-#[derive(Clone, Debug, serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
-pub struct Definition {}
-
-#[derive(Clone, Debug, serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
-pub struct Rule {}
-
-#[derive(Clone, Debug, serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
-pub struct FieldDefault {}
-
-/// Adds to what the built-in derivation gave.
-pub fn derive(_kind: &Kind, _parent: &Value, _context: &Context, _derivation: &mut Derivation) {}
+use crate::{config::Config, kinds::Kind, object::ApiKind};
 
 /// The kinds of object that the definitions for this parent kind make, retired ones included.
-pub fn companion_kinds(_kind: &Kind, _config: &Config) -> Vec<ApiKind> {
-    Vec::new()
+pub fn companion_kinds(kind: &Kind, config: &Config) -> Vec<ApiKind> {
+    let definitions = config.companions.iter().filter(|definition| definition.parent.is(kind));
+    definitions.filter_map(Definition::kind).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-/// Appends the user's defaults to `patch`, which holds the built-in ones for `subject.object`.
-pub fn add_defaults(
-    _kind: &Kind,
-    _subject: &Subject,
-    _patch: &mut Vec<PatchOperation>,
-) -> Result<(), Violation> {
-    Ok(())
+/// A role that a definition's bindings refer to, and that Trellis must be allowed to `bind`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct BoundRole {
+    /// `roles` or `clusterroles`.
+    pub resource: &'static str,
+    pub name: String,
 }
 
-/// What the user's rules say about one defaulted object.
-pub fn violations(_kind: &Kind, _subject: &Subject) -> Vec<Violation> {
-    Vec::new()
+pub fn bound_roles(config: &Config) -> BTreeSet<BoundRole> {
+    let mut roles = BTreeSet::new();
+    let active = |definition: &&Definition| !definition.retired && (definition.parent.0.enabled)(config);
+    for definition in config.companions.iter().filter(active) {
+        let Some(role) = definition.role_ref() else { continue };
+        let literal = |key| role.get(key).and_then(template::Template::literal);
+        let resources: &[&str] = match literal("kind") {
+            Some("Role") => &["roles"],
+            Some(_) => &["clusterroles"],
+            None => &["clusterroles", "roles"],
+        };
+        for name in literal("name").into_iter().chain(definition.bind.iter().map(String::as_str)) {
+            roles.extend(resources.iter().map(|resource| BoundRole { resource, name: name.into() }));
+        }
+    }
+    roles
 }
+
+/// Parses a template string and evaluates it twice against a fixed parent.
+#[cfg(any(fuzzing, test))]
+pub fn fuzz_template(text: &str) {
+    let Ok(text) = template::Text::try_from(text.to_owned()) else { return };
+    let parent = serde_json::json!({
+        "metadata": {"name": "demo", "labels": {"tier": "small", "team": "ä\"\n"}},
+        "spec": {"size": 3, "share": 0.5, "members": [{"name": "a", "roles": ["admin"]}, {"name": "b"}]},
+    });
+    let template = template::Template::Text(text);
+    let render = || {
+        let mut scope = view::View::new(&parent, Some("tenant")).scope();
+        template.render(&mut scope).map_err(|fault| fault.to_string())
+    };
+    assert_eq!(render(), render(), "repair must derive what admission derived");
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,11 @@
+# Pod Security labels on each Project's namespace from the moment it exists, and the Project's
+# cost centre if it has one.
+config:
+  companions:
+    - name: pod-security
+      parent: Project.cloud.kubexcloud.com
+      home:
+        labels:
+          pod-security.kubernetes.io/enforce: baseline
+          pod-security.kubernetes.io/warn: restricted
+          cost-centre: ${object.metadata.labels[?'cost-centre']}
