@@ -1,6 +1,102 @@
-#[derive(clap::Args)]
-pub struct Options {}
+//! `trellis render`
 
-pub fn run(_options: Options) -> super::Outcome {
-    Err("not built yet".into())
+use std::{collections::BTreeMap, io::Write, process::ExitCode};
+
+use serde_json::{Value, json};
+
+use super::{
+    Outcome,
+    check::{
+        Format, Printer, Tally,
+        offline::OfflineApis,
+        session::{Judged, Session, Sources},
+    },
+    print, printable,
+};
+use crate::{
+    companion::marks,
+    manifest::{Inputs, to_yaml},
+    object::{ObjectRef, SECRET},
+};
+
+/// Print defaulted parents and their companions, with no cluster
+///
+/// Standard error says what is invalid and what waits for a cluster. The exit codes are those of check.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Options {
+    #[command(flatten)]
+    sources: Sources,
+    /// APIs that the cluster serves besides Kubernetes's own, as group/version or group/version/Kind
+    #[arg(long, short, value_name = "API", value_delimiter = ',')]
+    api_versions: Vec<String>,
+    /// The output format
+    #[arg(long, short, value_enum, default_value_t = Output::Yaml)]
+    output: Output,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Output {
+    /// One document for each object
+    Yaml,
+    /// A v1 List
+    Json,
+}
+
+const EXAMPLES: &str = "Examples:
+  trellis render project.yaml
+  trellis render --api-versions cilium.io/v2 project.yaml
+  trellis render --config config.yaml --project dev shoot.yaml";
+
+pub fn run(options: Options) -> Outcome {
+    let inputs = Inputs::open(&options.sources.paths);
+    let session = Session::new(&options.sources, &inputs, None, OfflineApis::Listed(options.api_versions))?;
+    let printer = Printer::new(Format::Text, &std::io::stderr());
+    let (mut tally, mut parents) = (Tally::default(), Vec::new());
+    for piece in inputs.pieces() {
+        let (printed, judged) = printer.piece(&session, piece);
+        tally.add(&printed);
+        let _ = write!(std::io::stderr(), "{}", printed.findings);
+        parents.extend(judged.into_iter().filter(|judged| judged.verdict.violations.is_empty()));
+    }
+
+    // Secrets are left out, so that no value of one is ever copied into the output.
+    let others = inputs.pieces().flatten().flat_map(|piece| session.read(&piece).others);
+    let known = others
+        .chain(parents.iter().map(|parent| parent.object.clone()))
+        .map(|object| (ObjectRef::of(&object), object));
+    let known = known.filter(|(id, _)| id.kind != SECRET).collect();
+
+    let (mut objects, mut all_derived) = (Vec::new(), true);
+    for parent in parents {
+        all_derived &= add_family(&session, parent, &known, &mut objects);
+    }
+    print(match options.output {
+        Output::Yaml => objects.iter().map(|object| format!("---\n{}", to_yaml(object))).collect(),
+        Output::Json => format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": objects})),
+    })?;
+    Ok(ExitCode::from(tally.exit_code().max((!all_derived).into())))
+}
+
+/// Adds the parent and its companions, unless admission would refuse it for one of them.
+fn add_family(
+    session: &Session,
+    parent: Judged,
+    known: &BTreeMap<ObjectRef, Value>,
+    objects: &mut Vec<Value>,
+) -> bool {
+    let Judged { kind, mut object, .. } = parent;
+    let derivation = session.derive(kind, &mut object, known);
+    for (state, shortfalls) in [("waiting", &derivation.waiting), ("error", &derivation.failed)] {
+        for shortfall in shortfalls {
+            let line = format!("{state}: {}: {}", ObjectRef::of(&object), shortfall.message);
+            let _ = writeln!(std::io::stderr(), "{}", printable(&line));
+        }
+    }
+    if derivation.failed.is_empty() {
+        objects.push(object.clone());
+        objects
+            .extend(derivation.companions.iter().map(|companion| marks::confirmed(companion, kind, &object)));
+    }
+    derivation.failed.is_empty()
 }

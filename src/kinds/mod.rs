@@ -4,13 +4,16 @@ mod common;
 pub mod gardener_project;
 pub mod infrastructure;
 pub mod kubexcloud_project;
+mod review;
 pub mod shoot;
+mod user;
 
 use json_patch::PatchOperation;
 
+pub use self::common::metadata::generated_name;
 use crate::{
     companion::Lifecycle,
-    config::Config,
+    config::{Config, Mode},
     object::ApiKind,
     rules::shape::Shape,
     verdict::{Verdict, Violation},
@@ -29,6 +32,7 @@ pub struct Kind {
     pub enabled: fn(&Config) -> bool,
     pub lifecycle: &'static Lifecycle,
     pub shape: &'static Shape,
+    rules: review::Rules,
 }
 
 /// An object to default or validate, with what the rules may know beyond it.
@@ -57,13 +61,27 @@ impl Kind {
     }
 
     /// The patch with the built-in and the user's defaults. It fails on an unreadable object.
-    pub fn defaults(&self, _subject: &Subject) -> Result<Vec<PatchOperation>, Violation> {
-        Ok(Vec::new())
+    pub fn defaults(&self, subject: &Subject) -> Result<Vec<PatchOperation>, Violation> {
+        user::with_defaults(self, subject, self.builtin_defaults(subject)?)
+    }
+
+    fn builtin_defaults(&self, subject: &Subject) -> Result<Vec<PatchOperation>, Violation> {
+        (self.rules.defaults)(subject)
+    }
+
+    /// The object with [`Self::defaults`] applied.
+    pub fn defaulted(&self, subject: &Subject) -> Result<serde_json::Value, Violation> {
+        user::patched(subject.object, &self.defaults(subject)?)
     }
 
     /// The final word of the built-in and the user's rules: on an update only new violations count,
     /// and `Warn` mode has turned all but the binding ones into warnings.
-    pub fn verdict(&self, _subject: &Subject) -> Verdict {
-        Verdict::default()
+    pub fn verdict(&self, subject: &Subject) -> Verdict {
+        let mut verdict = user::verdict(self, subject);
+        if subject.config.mode == Mode::Warn {
+            let excused = verdict.violations.extract_if(.., |violation| !violation.binding);
+            verdict.warnings.splice(..0, excused.map(|violation| violation.to_string()));
+        }
+        verdict
     }
 }

@@ -30,7 +30,7 @@ impl Report {
 
 /// One decoded document: an object, or a provider's configuration inside one.
 pub struct Scope<'a, T> {
-    value: &'a T,
+    value: Option<&'a T>,
     origin: Origin<'a>,
 }
 
@@ -43,12 +43,16 @@ struct Origin<'a> {
 impl<'a, T: Shaped> Scope<'a, T> {
     /// `prefix` is the path of `value` in the user's file.
     pub fn new(prefix: &'static str, value: &'a T, report: &'a Report) -> Self {
+        Self::of(prefix, Some(value), report)
+    }
+
+    pub fn of(prefix: &'static str, value: Option<&'a T>, report: &'a Report) -> Self {
         Self { value, origin: Origin { prefix, shape: T::SHAPE, report } }
     }
 
     pub fn root(&self) -> At<'_, T> {
         let place = Place { origin: &self.origin, path: Path::default(), key: None, binding: false };
-        At { value: Some(self.value), place }
+        At { value: self.value, place }
     }
 }
 

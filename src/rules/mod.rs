@@ -1,13 +1,20 @@
 //! What the kinds' types, defaults and rules are built from.
+//!
+//! [`shape`] declares a type. A rule walks it with [`At`], which knows the path of every value:
+//! `kubelet.max_pods().not_negative()`. A default walks it with [`Slot`], which notes the patch:
+//! `proxy.mode().fill("IPTables")`.
 
 mod at;
+pub mod cidr;
 pub mod cron;
+pub mod decode;
 mod duration;
 pub mod names;
 mod path;
 mod quantity;
 pub mod shape;
 mod slot;
+mod version;
 
 pub use self::{
     at::{At, MAX_VIOLATIONS, Quoted, Report, Scope, Seen},
@@ -15,4 +22,5 @@ pub use self::{
     quantity::Quantity,
     shape::{IntOrString, List, Map, Opaque, Skipped, Unread},
     slot::{Patch, Slot},
+    version::Version,
 };

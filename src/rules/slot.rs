@@ -6,7 +6,7 @@ use json_patch::{AddOperation, PatchOperation};
 use serde_json::Value;
 
 use super::{
-    Duration, IntOrString, List,
+    At, Duration, IntOrString, List, Report, Scope,
     path::{Path, Step},
     shape::{Shape, Shaped},
 };
@@ -80,6 +80,13 @@ impl<'a, T: Shaped> Slot<'a, T> {
             Held::Field(field) => field.as_ref().map(Borrow::borrow),
             Held::Present(value) => Some(value),
         }
+    }
+
+    /// Looks into the value without creating anything.
+    pub fn read<R>(&self, look: impl FnOnce(At<T>) -> R) -> R {
+        let unused = Report::default();
+        let scope = Scope::of("", self.get(), &unused);
+        look(scope.root())
     }
 
     pub fn if_set(self) -> Option<Self> {

@@ -1,9 +1,12 @@
 //! Gardener's Project.
 
 pub mod companions;
+mod defaults;
+mod members;
+mod rules;
 mod types;
 
-use super::Kind;
+use super::{Kind, review::Rules};
 use crate::{object::ApiKind, rules::shape::Shaped};
 
 pub static KIND: Kind = Kind {
@@ -14,4 +17,5 @@ pub static KIND: Kind = Kind {
     enabled: |config| config.projects.gardener,
     lifecycle: &companions::LIFECYCLE,
     shape: types::Project::SHAPE,
+    rules: Rules::of::<types::Project>(),
 };

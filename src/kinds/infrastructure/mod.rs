@@ -1,9 +1,10 @@
 //! Gardener's Infrastructure.
 
 pub mod companions;
+mod rules;
 mod types;
 
-use super::Kind;
+use super::{Kind, review::Rules};
 use crate::{object::ApiKind, rules::shape::Shaped};
 
 pub static KIND: Kind = Kind {
@@ -14,4 +15,5 @@ pub static KIND: Kind = Kind {
     enabled: |config| config.infrastructures.enabled,
     lifecycle: &companions::LIFECYCLE,
     shape: types::Infrastructure::SHAPE,
+    rules: Rules::of::<types::Infrastructure>(),
 };

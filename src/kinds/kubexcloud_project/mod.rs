@@ -1,9 +1,10 @@
 //! kubexcloud's Project.
 
 pub mod companions;
+mod rules;
 mod types;
 
-use super::Kind;
+use super::{Kind, review::Rules};
 use crate::{object::ApiKind, rules::shape::Shaped};
 
 pub static KIND: Kind = Kind {
@@ -14,4 +15,5 @@ pub static KIND: Kind = Kind {
     enabled: |config| config.projects.kubexcloud,
     lifecycle: &companions::LIFECYCLE,
     shape: types::Project::SHAPE,
+    rules: Rules::of::<types::Project>(),
 };

@@ -1,9 +1,13 @@
 //! Gardener's Shoot.
 
 pub mod companions;
+mod complete;
+mod defaults;
+mod facts;
+mod rules;
 mod types;
 
-use super::Kind;
+use super::{Kind, review::Rules};
 use crate::{object::ApiKind, rules::shape::Shaped};
 
 pub static KIND: Kind = Kind {
@@ -14,4 +18,5 @@ pub static KIND: Kind = Kind {
     enabled: |config| config.shoots.enabled,
     lifecycle: &companions::LIFECYCLE,
     shape: types::Shoot::SHAPE,
+    rules: Rules::of::<types::Shoot>(),
 };

@@ -1,0 +1,94 @@
+//! From a document's text to the parents in it.
+
+use serde_json::Value;
+
+use crate::{
+    kinds::Kind,
+    manifest::{self, Document, Found, Lines, Piece},
+    object::{self, Object},
+};
+
+/// Something that cannot be read.
+pub struct Problem {
+    pub file: String,
+    /// Line and column.
+    pub place: Option<(usize, usize)>,
+    pub message: String,
+}
+
+pub struct Parent {
+    pub kind: &'static Kind,
+    pub value: Value,
+    /// Its document among [`Contents::documents`].
+    pub document: usize,
+    /// What the paths of its fields begin with in that document.
+    pub prefix: String,
+}
+
+#[derive(Default)]
+pub struct Contents {
+    /// Emptied of their values; they still know the places.
+    pub documents: Vec<Document>,
+    pub parents: Vec<Parent>,
+    pub others: Vec<Value>,
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Reading<'a> {
+    /// For namespaced parents that name none.
+    pub namespace: Option<&'a str>,
+    pub skips_non_manifests: bool,
+}
+
+impl Reading<'_> {
+    pub fn read(self, piece: &Piece) -> Contents {
+        let mut contents = Contents::default();
+        let problem = |(line, column): (usize, usize), message| Problem {
+            file: piece.file().into(),
+            place: Some((piece.lines_before + line, column)),
+            message,
+        };
+        let documents = manifest::parse(piece.text()).unwrap_or_else(|error| {
+            contents.problems.push(problem((error.line, error.column), error.message));
+            Vec::new()
+        });
+        let lines = std::cell::LazyCell::new(|| Lines::new(piece.text()));
+        for (index, mut document) in documents.into_iter().enumerate() {
+            for (prefix, found) in manifest::objects(document.value.take()) {
+                let place = |field| lines.line_column(document.locate(&format!("{prefix}{field}")).start);
+                match found {
+                    Found::Parent(kind, mut value) => {
+                        self.settle_namespace(kind, &mut value);
+                        contents.parents.push(Parent { kind, value, document: index, prefix });
+                    }
+                    Found::Other(value) => contents.others.push(value),
+                    Found::Misspelt { field, message } => {
+                        contents.problems.push(problem(place(field), message))
+                    }
+                    Found::NoManifest if self.skips_non_manifests || piece.in_folder() => {}
+                    Found::NoManifest => {
+                        let message = "this is no Kubernetes object: it needs an apiVersion and a kind";
+                        contents.problems.push(problem(place("kind"), message.into()));
+                    }
+                }
+            }
+            contents.documents.push(document);
+        }
+        contents
+    }
+
+    fn settle_namespace(self, kind: &Kind, parent: &mut Value) {
+        let Some(metadata) = parent.get("metadata").filter(|metadata| metadata.is_object()) else { return };
+        let is_unset = metadata["namespace"].is_null() || metadata["namespace"] == "";
+        if let Some(namespace) = self.namespace.filter(|_| kind.namespaced && is_unset) {
+            object::set(parent, &["metadata", "namespace"], namespace);
+        }
+    }
+}
+
+impl Parent {
+    pub fn id(&self) -> object::ObjectRef {
+        self.kind.api.named(self.value.namespace().filter(|_| self.kind.namespaced), self.value.name())
+    }
+}

@@ -1,0 +1,236 @@
+//! Judging parents offline, with what the input says about each other.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::PathBuf,
+};
+
+use serde_json::Value;
+
+use super::{
+    offline::{self, OfflineApis},
+    reading::{Contents, Parent, Reading},
+};
+use crate::{
+    cli::load_config,
+    companion::{Context, Derivation, Facts, marks},
+    config::Config,
+    kinds::{self, Kind, Subject, gardener_project, shoot},
+    manifest::{Inputs, Piece},
+    object::{self, Object, ObjectRef},
+    rules::{decode::unknown_fields, names},
+    verdict::{Cause, Verdict, Violation},
+};
+
+/// The options that `check` and `render` share.
+#[derive(clap::Args)]
+pub struct Sources {
+    /// Files, folders, or - for standard input
+    #[arg(value_name = "PATH", required = true)]
+    pub paths: Vec<PathBuf>,
+    /// Trellis's configuration
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The namespace of objects that name none
+    #[arg(long, short, value_name = "NS", value_parser = label)]
+    namespace: Option<String>,
+    /// The project of Shoots whose Project is not in the input
+    #[arg(long, value_name = "NAME", value_parser = label)]
+    project: Option<String>,
+    /// The user who creates the objects, for your own companions, rules and defaults
+    #[arg(long, value_name = "USER")]
+    creator: Option<String>,
+    /// Trellis's own namespace
+    #[arg(long, value_name = "NS", default_value = "trellis-system", value_parser = label)]
+    trellis_namespace: String,
+    /// Pass over documents without apiVersion or kind in named files too, as in folders
+    #[arg(long)]
+    skip_non_manifests: bool,
+}
+
+fn label(text: &str) -> Result<String, String> {
+    if names::is_label(text) { Ok(text.into()) } else { Err(format!("it must be {}", names::LABEL.wanted)) }
+}
+
+pub struct Session<'a> {
+    sources: &'a Sources,
+    pub config: Config,
+    apis: OfflineApis,
+    /// The name of the first Gardener Project that claims each namespace.
+    projects: HashMap<String, String>,
+    stored: Option<BTreeMap<ObjectRef, Value>>,
+    is_one_document: bool,
+}
+
+pub struct Judged {
+    pub kind: &'static Kind,
+    /// Defaulted, unless it cannot be decoded.
+    pub object: Value,
+    pub verdict: Verdict,
+    /// How many of the violations, at the front, are unknown fields.
+    pub unknown: usize,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(
+        sources: &'a Sources,
+        inputs: &Inputs,
+        old: Option<&PathBuf>,
+        apis: OfflineApis,
+    ) -> Result<Self, String> {
+        let config = load_config(sources.config.as_deref())?;
+        let mut session =
+            Self { sources, config, apis, projects: HashMap::new(), stored: None, is_one_document: false };
+        if let Some(old) = old {
+            session.read_stored(old)?;
+        }
+        // A first pass, since a Shoot may come before its Project. Few documents need parsing for it.
+        let mut documents = 0;
+        for piece in inputs.pieces().flatten().filter(|piece| !piece.text().trim().is_empty()) {
+            documents += 1;
+            if piece.text().contains("Project") {
+                session.read(&piece).parents.iter().for_each(|parent| session.note_project(parent));
+            }
+        }
+        Ok(Self { is_one_document: documents == 1, ..session })
+    }
+
+    fn read_stored(&mut self, path: &PathBuf) -> Result<(), String> {
+        let mut stored = BTreeMap::new();
+        for piece in Inputs::open(std::slice::from_ref(path)).pieces() {
+            let contents =
+                self.read(&piece.map_err(|(file, reason)| format!("cannot read {file}: {reason}"))?);
+            if let Some(problem) = contents.problems.first() {
+                return Err(problem.to_string());
+            }
+            for parent in contents.parents {
+                self.note_project(&parent);
+                stored.insert(parent.id(), parent.value);
+            }
+        }
+        self.stored = Some(stored);
+        Ok(())
+    }
+
+    fn note_project(&mut self, parent: &Parent) {
+        let name = parent.value.name();
+        if parent.kind.id == gardener_project::KIND.id && !name.is_empty() {
+            let stored = self.stored.as_ref().and_then(|stored| stored.get(&parent.id()));
+            let given = [Some(&parent.value), stored]
+                .into_iter()
+                .find_map(|project| project?.text("/spec/namespace"));
+            self.projects
+                .entry(given.map_or_else(|| format!("garden-{name}"), Into::into))
+                .or_insert(name.into());
+        }
+    }
+
+    /// Leaves out the kinds that the configuration turns off.
+    pub fn read(&self, piece: &Piece) -> Contents {
+        let Sources { namespace, skip_non_manifests, .. } = self.sources;
+        let mut contents =
+            Reading { namespace: namespace.as_deref(), skips_non_manifests: *skip_non_manifests }.read(piece);
+        contents.parents.retain(|parent| (parent.kind.enabled)(&self.config));
+        contents
+    }
+
+    fn project_of(&self, kind: &Kind, parent: &Value) -> Option<&str> {
+        let found = parent.namespace().and_then(|namespace| self.projects.get(namespace));
+        found.or(self.sources.project.as_ref()).map(String::as_str).filter(|_| kind.id == shoot::KIND.id)
+    }
+
+    /// One object against one stored object is an update, whatever their names.
+    fn stored_of(&self, parent: &Parent, is_alone: bool) -> Option<&Value> {
+        let stored = self.stored.as_ref()?;
+        let only = stored.first_key_value().filter(|(id, _)| stored.len() == 1 && id.kind == parent.kind.api);
+        stored.get(&parent.id()).or(only.filter(|_| is_alone && self.is_one_document).map(|(_, old)| old))
+    }
+
+    /// `is_alone`: its document holds no other parent.
+    pub fn judge(&self, parent: &mut Parent, is_alone: bool) -> Judged {
+        let (kind, old) = (parent.kind, self.stored_of(parent, is_alone));
+        let mut given = parent.value.take();
+        let mut violations = unknown_fields(&given, kind.shape);
+        let unknown = violations.len();
+        if let Some(old) = old {
+            adopt_server_fields(&mut given, old);
+        }
+        let (json, old_json) = (given.to_string(), old.map(Value::to_string));
+        let subject = Subject {
+            object: &json,
+            old: old_json.as_deref(),
+            project: self.project_of(kind, &given),
+            creator: self.sources.creator.as_deref(),
+            seed: &json,
+            config: &self.config,
+        };
+        let Verdict { violations: found, mut warnings } = kind.verdict(&subject);
+        violations.extend(found);
+        if let Ok(patch) = kind.defaults(&subject) {
+            // The patch was made for this very object.
+            let _ = json_patch::patch_unsafe(&mut given, &patch);
+        }
+        if self.stored.is_some() && old.is_none() {
+            warnings.push("--old has no object of this name, so it was checked as a new one".into());
+        }
+        warnings.extend(self.rival(kind, &given));
+        if violations.is_empty() && !self.config.companions.is_empty() {
+            violations.extend(self.failed_definitions(kind, &given));
+        }
+        Judged { kind, object: given, verdict: Verdict { violations, warnings }, unknown }
+    }
+
+    /// Only a warning: the files may be meant for different clusters.
+    fn rival(&self, kind: &Kind, project: &Value) -> Option<String> {
+        let namespace = project.text("/spec/namespace").filter(|_| kind.id == gardener_project::KIND.id)?;
+        let first = self.projects.get(namespace).filter(|first| *first != project.name())?;
+        Some(format!(
+            "spec.namespace: the Project {first:?} claims it too, and a cluster admits only one of them"
+        ))
+    }
+
+    fn failed_definitions(&self, kind: &Kind, parent: &Value) -> Vec<Violation> {
+        let failed = self.derive(kind, &mut parent.clone(), &BTreeMap::new()).failed.into_iter();
+        let users = failed.filter(|shortfall| !shortfall.definition.starts_with("builtin:"));
+        users.map(|shortfall| Violation::new("metadata.name", Cause::Invalid, shortfall.message)).collect()
+    }
+
+    /// Completes `parent` with what admission would have added by now.
+    pub fn derive(&self, kind: &Kind, parent: &mut Value, known: &BTreeMap<ObjectRef, Value>) -> Derivation {
+        if let Some(prefix) = parent.text("/metadata/generateName").filter(|_| parent.name().is_empty()) {
+            let name = kinds::generated_name(prefix, &parent.to_string(), 63);
+            object::set(parent, &["metadata", "name"], name);
+        }
+        if !self.config.derive {
+            return Derivation::default();
+        }
+        if let Some(creator) =
+            self.sources.creator.as_deref().filter(|_| parent.annotation(marks::CREATED_BY).is_none())
+        {
+            object::set(parent, &["metadata", "annotations", marks::CREATED_BY], creator);
+        }
+        let context = Context {
+            config: &self.config,
+            own_namespace: &self.sources.trellis_namespace,
+            apis: &self.apis,
+            project: self.project_of(kind, parent),
+            cluster_identity: Some(self.config.cluster_identity.as_str())
+                .filter(|identity| !identity.is_empty()),
+            facts: &Facts::new(),
+        };
+        offline::derive(kind, parent, context, known)
+    }
+}
+
+/// A manifest in git lacks what a cluster wrote into the stored object, and `kubectl apply` keeps that.
+fn adopt_server_fields(manifest: &mut Value, stored: &Value) {
+    let came_from_cluster = stored.uid().is_some() || stored.text("/metadata/creationTimestamp").is_some();
+    if !came_from_cluster || !manifest["metadata"].is_object() {
+        return;
+    }
+    for field in ["uid", "resourceVersion", "creationTimestamp", "deletionTimestamp"] {
+        if manifest["metadata"][field].is_null() && !stored["metadata"][field].is_null() {
+            object::set(manifest, &["metadata", field], stored["metadata"][field].clone());
+        }
+    }
+}

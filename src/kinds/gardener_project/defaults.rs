@@ -1,0 +1,58 @@
+//! The defaults of a Gardener Project.
+
+use super::{
+    members::RBAC_GROUP,
+    rules::LONGEST_NAME,
+    types::{Project, ProjectMember},
+};
+use crate::{
+    kinds::{
+        Subject,
+        common::{metadata, tolerations},
+    },
+    rules::{At, Slot, names},
+};
+
+pub fn complete(project: &mut Slot<Project>, old: Option<At<Project>>, subject: &Subject) {
+    metadata::settle_name(project.metadata(), subject.seed, LONGEST_NAME);
+    let metadata = project.get().and_then(|project| project.metadata.as_deref());
+    // A deleting Project without a namespace has nothing to release, and must not come to claim one.
+    let name =
+        metadata.filter(|meta| meta.deletion_timestamp.is_none()).and_then(|meta| meta.name.as_deref());
+    let derived = name.map(|name| format!("garden-{name}")).filter(|namespace| names::is_label(namespace));
+    if let Some(namespace) = old.and_then(|old| old.spec().namespace().get()).or(derived.as_ref()) {
+        project.spec().namespace().fill(namespace.as_str());
+    }
+}
+
+pub fn defaults(project: &mut Slot<Project>) {
+    let Some(mut spec) = project.spec().if_set() else { return };
+    if let Some(mut owner) = spec.owner().if_set() {
+        let is_person = is_person(&owner.kind());
+        api_group(owner.api_group(), is_person);
+    }
+    spec.members().for_each(member);
+    if spec.namespace().is("garden") {
+        let mut lists = spec.tolerations();
+        tolerations::add_protected(lists.defaults());
+        tolerations::add_protected(lists.whitelist());
+    }
+}
+
+fn member(mut member: Slot<ProjectMember>) {
+    let is_person = is_person(&member.kind());
+    api_group(member.api_group(), is_person);
+    if member.role().is("") && member.roles().get().is_none_or(|roles| roles.0.is_empty()) {
+        member.role().overwrite("viewer");
+    }
+}
+
+fn is_person(kind: &Slot<String>) -> bool {
+    kind.is("User") || kind.is("Group")
+}
+
+fn api_group(mut group: Slot<String>, is_person: bool) {
+    if is_person && group.is("") {
+        group.overwrite(RBAC_GROUP);
+    }
+}

@@ -1,0 +1,74 @@
+//! Kubernetes versions. A Gardener completes a partial one from a CloudProfile; Trellis has none, so
+//! it compares only the parts that are given.
+
+use std::fmt;
+
+use super::{At, names};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Version {
+    major: u32,
+    minor: Option<u32>,
+    patch: Option<u32>,
+}
+
+const ASSUMED_MINOR: u32 = 36;
+
+impl Version {
+    /// Stands in where no version is given.
+    pub const ASSUMED: Self = Self { major: 1, minor: Some(ASSUMED_MINOR), patch: None };
+
+    pub fn parse(text: &str) -> Option<Self> {
+        let core = text.strip_prefix('v').unwrap_or(text).split(['-', '+']).next()?;
+        let mut parts = core.split('.').map(|part| part.parse().ok().filter(|_| names::is_digits(part)));
+        let mut next = || parts.next().map_or(Some(None), |part| part.map(Some));
+        let version = Self { major: next()??, minor: next()?, patch: next()? };
+        next()?.is_none().then_some(version)
+    }
+
+    /// At least 1.`minor`.
+    pub fn since(self, minor: u32) -> bool {
+        (self.major, self.minor.unwrap_or(ASSUMED_MINOR)) >= (1, minor)
+    }
+
+    pub fn is_below(self, other: Self) -> bool {
+        let pairs =
+            [Some((self.major, other.major)), self.minor.zip(other.minor), self.patch.zip(other.patch)];
+        pairs.into_iter().flatten().find(|(own, other)| own != other).is_some_and(|(own, other)| own < other)
+    }
+
+    /// It is `minors` or more minor versions above `other`.
+    pub fn is_ahead(self, other: Self, minors: u32) -> bool {
+        let by_minor =
+            self.minor.zip(other.minor).is_some_and(|(own, other)| own.saturating_sub(other) >= minors);
+        self.major > other.major || (self.major == other.major && by_minor)
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.major)?;
+        [self.minor, self.patch].into_iter().flatten().try_for_each(|part| write!(f, ".{part}"))
+    }
+}
+
+impl At<'_, String> {
+    pub fn as_version(self) -> Option<Version> {
+        Version::parse(self.text())
+    }
+
+    pub fn is_a_version(self) {
+        self.check("a version such as 1.34.2", |text| text.is_empty() || Version::parse(text).is_some());
+    }
+}
+
+impl<T> At<'_, T> {
+    /// Refuses a field that Kubernetes 1.`minor` no longer has, and says whether it did.
+    pub fn gone_since(self, minor: u32, version: Version, advice: &str) -> bool {
+        let refused = self.is_set() && version.since(minor);
+        if refused {
+            self.forbidden(format_args!("is not supported from Kubernetes 1.{minor}: {advice}"));
+        }
+        refused
+    }
+}

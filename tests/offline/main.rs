@@ -1,0 +1,10 @@
+//! `trellis check` and `trellis render`, run as a user runs them.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::panic,
+    reason = "clippy.toml lifts these only inside #[test] functions"
+)]
+
+mod conformance;
+mod support;
