@@ -1,10 +1,5 @@
 {{/* Names are fixed: the registrations are cluster-wide, so a cluster has one Trellis. */}}
 
-{{- define "trellis.selector" -}}
-app.kubernetes.io/name: trellis
-app.kubernetes.io/component: server
-{{- end }}
-
 {{- define "trellis.labels" -}}
 app.kubernetes.io/name: trellis
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

@@ -93,3 +93,15 @@ clientConfig:
       expression: object.metadata.?name.orValue('') in {{ toJson .names }}
     {{- include "trellis.writeConditions" .root | nindent 4 }}
 {{- end }}
+
+{{- define "trellis.registrationMetadata" -}}
+{{- $annotations := deepCopy .Values.webhook.annotations }}
+{{- if eq .Values.certificates.mode "CertManager" }}
+{{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/trellis" .Release.Namespace) }}
+{{- end }}
+{{- include "trellis.clusterMetadata" (list . "trellis") }}
+  {{- with $annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}

@@ -102,6 +102,7 @@ kind: Role
 {{ include "trellis.metadata" (list . "trellis") }}
 rules:
   {{- include "trellis.leaseRules" . | nindent 2 }}
+  {{- if eq .Values.certificates.mode "SelfManaged" }}
   # Its own CA.
   - apiGroups: [""]
     resources: [secrets]
@@ -110,6 +111,7 @@ rules:
     resources: [secrets]
     resourceNames: [trellis-ca]
     verbs: [get, list, watch, patch, update]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

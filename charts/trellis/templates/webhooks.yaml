@@ -1,7 +1,7 @@
 {{- $on := include "trellis.features" . | fromYaml -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
-{{ include "trellis.clusterMetadata" (list . "trellis") }}
+{{ include "trellis.registrationMetadata" . }}
 webhooks:
   {{- include "trellis.parentsWebhook" (list . "mutate") | nindent 2 }}
   {{- if $on.workloads }}
@@ -17,7 +17,7 @@ webhooks:
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
-{{ include "trellis.clusterMetadata" (list . "trellis") }}
+{{ include "trellis.registrationMetadata" . }}
 webhooks:
   {{- include "trellis.parentsWebhook" (list . "validate") | nindent 2 }}
   {{- $deletions := include "trellis.parentRules" (list . "DELETE") }}
