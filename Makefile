@@ -1,0 +1,57 @@
+.DEFAULT_GOAL := help
+.PHONY: help demo test lint deny generate bench fuzz binary image e2e
+
+IMAGE ?= trellis:dev
+BUILDER ?= docker
+FUZZ_SECONDS ?= 60
+
+host = $(shell rustc -vV | sed -n 's/^host: //p')
+target_dir = $(or $(CARGO_TARGET_DIR),target)
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / {printf "make %-9s %s\n", $$1, $$2}' Makefile
+
+demo: ## Show Trellis on a throwaway control plane. KEEP=1 leaves it up
+	@scripts/programs >/dev/null
+	cargo build --locked
+	@KEEP='$(KEEP)' scripts/demo '$(target_dir)/debug/trellis'
+
+test: ## Run every test that needs no nodes
+	@scripts/programs >/dev/null
+	cargo test --locked --no-fail-fast
+
+lint: ## Check Rust, scripts, workflows, chart and alerts
+	cargo fmt --check
+	cargo clippy --locked --all-targets --test e2e -- -D warnings
+	shellcheck scripts/* .ci/run certs/generate
+	actionlint
+	PATH="$$(scripts/programs)" helm lint --strict --kube-version 1.34.0 charts/trellis
+	promtool test rules tests/alerts.yaml
+
+deny: ## Check the dependencies' licences, sources and duplicates
+	cargo deny --locked check bans licenses sources
+
+generate: ## Rewrite the CRDs, schemas and reference pages
+	UPDATE_GENERATED=1 cargo test --locked --lib generated
+	UPDATE_GENERATED=1 cargo test --locked --test cluster the_values_schema
+
+bench: ## Run the benchmarks
+	cargo bench --locked --bench ratios
+
+# cargo-fuzz needs nightly flags, which RUSTC_BOOTSTRAP allows on the stable compiler.
+fuzz: ## Run each fuzz target for FUZZ_SECONDS. Needs cargo-fuzz
+	set -e; targets=$$(cargo fuzz list); for target in $$targets; do \
+		RUSTC_BOOTSTRAP=1 cargo fuzz run --sanitizer none "$$target" -- -max_total_time=$(FUZZ_SECONDS); \
+	done
+
+# With --target, the flag does not reach procedural macros, which cannot be static.
+binary: ## Build a static Linux binary as dist/trellis
+	RUSTFLAGS='-C target-feature=+crt-static' cargo build --locked --release --target $(host)
+	install -D '$(target_dir)/$(host)/release/trellis' dist/trellis
+
+image: binary ## Build IMAGE around that binary, with BUILDER (docker, podman or buildah)
+	$(BUILDER) build --build-arg BINARY=prebuilt --tag '$(IMAGE)' .
+
+e2e: ## Test IMAGE in real pods, on the disposable cluster of E2E_KUBECONFIG
+	@test -n '$(E2E_KUBECONFIG)' || { echo 'Set E2E_KUBECONFIG to a disposable cluster that can run IMAGE.' >&2; exit 2; }
+	E2E_KUBECONFIG='$(abspath $(E2E_KUBECONFIG))' E2E_IMAGE='$(IMAGE)' cargo test --locked --test e2e -- --nocapture
