@@ -109,7 +109,7 @@ impl Target {
         let (done, attempts) = (CancellationToken::new(), AtomicUsize::new(0));
         let create = || {
             attempts.fetch_add(1, SeqCst);
-            std::thread::sleep(Duration::from_millis(250));
+            std::thread::sleep(Duration::from_millis(400));
             self.create_project()
         };
         let outcomes: Vec<_> = std::thread::scope(|scope| {

@@ -46,7 +46,7 @@ impl Output {
 
 impl fmt::Display for Output {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "exit {}\n{}{}", self.code, self.stdout, self.stderr)
+        write!(f, "exit {}\n{:.8000}{:.8000}", self.code, self.stdout, self.stderr)
     }
 }
 

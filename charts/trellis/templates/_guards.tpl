@@ -61,17 +61,17 @@ objects of their own. A built-in kind's metadata can be written through its stat
 
 {{/* The keys of marks that a write adds, changes or removes. */}}
 {{- define "trellis.changedMarks" -}}
-- name: changedKeys
+{{- range $field := list "labels" "annotations" }}
+{{- $new := print "variables." $field }}
+{{- $old := print "variables.old" (title $field) }}
+- name: changed{{ title $field }}
   expression: >-
-    {{- range $index, $field := list "labels" "annotations" }}
-    {{- $new := print "variables." $field }}
-    {{- $old := print "variables.old" (title $field) }}
-    {{ if $index }}+ {{ end }}{{ $new }}.filter(key, !(key in {{ $old }}) || {{ $old }}[key] != {{ $new }}[key])
-    + {{ $old }}.filter(key, !(key in {{ $new }}))
-    {{- end }}
+    {{ $new }}.filter(key, {{ $old }}[?key] != {{ $new }}[?key]) +
+    {{ $old }}.filter(key, !(key in {{ $new }}))
+{{- end }}
 - name: changedMarks
   expression: >-
-    variables.changedKeys.filter(key,
+    (variables.changedLabels + variables.changedAnnotations).filter(key,
       key.startsWith('trellis.garden/') && key != 'trellis.garden/keep' &&
       !(key in ['trellis.garden/paused', 'trellis.garden/created-by'] &&
         request.resource.resource + '.' + request.resource.group in {{ include "trellis.parentNames" . }}))

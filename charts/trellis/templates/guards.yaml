@@ -17,16 +17,17 @@
         ['trellis.garden/parent', 'trellis.garden/definition'].exists(key, key in oldObject.metadata.?annotations.orValue({}))
   variables:
     {{- include "trellis.guardVariables" . | nindent 4 }}
-    {{- include "trellis.changedMarks" . | nindent 4 }}
+    {{- include "trellis.changedMarks" . | trim | nindent 4 }}
     - name: whose
       expression: >-
         'Trellis keeps this object for ' + variables.oldAnnotations[?'trellis.garden/parent'].orValue('the cluster')
     - name: changedOwnKeys
       expression: >-
-        variables.changedMarks + variables.changedKeys.filter(key,
-          !(key in ['trellis.garden/keep', 'namespace.gardener.cloud/keep-after-project-deletion']) &&
-          ['trellis.garden/labels', 'trellis.garden/annotations'].exists(list,
-            key in variables.oldAnnotations[?list].orValue('').split(',')))
+        variables.changedMarks +
+        variables.changedLabels.filter(key, key in variables.oldAnnotations[?'trellis.garden/labels'].orValue('').split(',')) +
+        variables.changedAnnotations.filter(key,
+          key in variables.oldAnnotations[?'trellis.garden/annotations'].orValue('').split(',') &&
+          !(key in ['trellis.garden/keep', 'namespace.gardener.cloud/keep-after-project-deletion']))
     # A Namespace's spec holds only finalizers. Controllers add to an account's lists of Secrets.
     - name: changedFields
       expression: >-
@@ -78,7 +79,7 @@
     {{- include "trellis.notExempt" . | nindent 4 }}
   variables:
     {{- include "trellis.guardVariables" . | nindent 4 }}
-    {{- include "trellis.changedMarks" . | nindent 4 }}
+    {{- include "trellis.changedMarks" . | trim | nindent 4 }}
   validations:
     - expression: variables.changedMarks == [] || variables.trusted
       reason: Forbidden

@@ -69,20 +69,18 @@ fn crds_are_upgraded_and_kept_and_someone_elses_stop_the_install() {
     cluster.try_install(values.clone()).failed("set crds.gardenerProjects=false");
     cluster.delete(path_of(&aggregated)).ok();
 
-    cluster.install(values.clone());
+    let older = cluster.directory().join("older");
+    run(program("cp").args(["-R", "charts/trellis"]).arg(&older), "").ok();
+    let older_crd = read("charts/trellis/files/crds/shoots.yaml").replace("- sht\n", "- older\n");
+    std::fs::write(older.join("files/crds/shoots.yaml"), older_crd).unwrap();
+    let install =
+        ["install", "trellis", older.to_str().unwrap(), "-n", TRELLIS_NAMESPACE, "--create-namespace", "-f-"];
+    cluster.helm(&install, &values.to_string()).ok();
     let path = CRD.named(&SHOOT.crd_name());
     let installed = cluster.must_get(&path);
-    // As an older release left it.
-    let older = with(installed.clone(), json!({"spec": {"names": {"shortNames": ["older"]}}}));
-    let replace = format!("{path}?fieldManager=helm&force=true");
-    let older = with(older, json!({"metadata": {"managedFields": null, "resourceVersion": null}}));
-    cluster.request("PATCH", &replace, Some(("application/apply-patch+yaml", &older))).ok();
+    assert_eq!(installed["spec"]["names"]["shortNames"], json!(["older"]));
     cluster.install(values.clone());
-    let is_helm_3 = cluster.helm(&["version", "--short"], "").ok().starts_with("v3");
-    // Helm 3 patches a CRD by the difference between two releases, so it leaves this edit alone.
-    if !is_helm_3 {
-        assert_eq!(cluster.must_get(&path)["spec"], installed["spec"]);
-    }
+    assert_eq!(cluster.must_get(&path)["spec"]["names"]["shortNames"], json!(["sht"]));
 
     cluster.helm(&["uninstall", "trellis", "-n", TRELLIS_NAMESPACE], "").ok();
     for kind in [MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, ADMISSION_POLICY, ADMISSION_POLICY_BINDING] {
