@@ -3,7 +3,10 @@
 use serde_json::Value;
 
 use super::{Config, Problems, conforms, schema};
-use crate::rules::names;
+use crate::{
+    manifest::{self, Document},
+    rules::{Quoted, names},
+};
 
 /// More would bury the first.
 const MAX_REPORTED: usize = 20;
@@ -11,9 +14,12 @@ const MAX_REPORTED: usize = 20;
 impl Config {
     /// `ingress_namespace` is the value of `$INGRESS_NAMESPACE`.
     pub fn parse(text: &str, ingress_namespace: Option<&str>) -> Result<Self, String> {
-        let document: Value = serde_saphyr::from_str(text).map_err(|error| error.to_string())?;
-        let line = |_: &str| 1;
-        let mut config = Self::from_document(document).map_err(|problems| report(&problems, line))?;
+        let mut documents = manifest::parse(text).map_err(|error| error.to_string())?;
+        if documents.len() > 1 {
+            return Err(format!("there are {} documents: a configuration is one", documents.len()));
+        }
+        let mut config =
+            documents.pop().map_or_else(|| Ok(Self::default()), |document| read(text, &document))?;
         if config.projects.ingress_namespace.is_empty() {
             let fallback = ingress_namespace.filter(|name| !name.is_empty()).unwrap_or("kube-system");
             conforms(fallback, &names::LABEL).map_err(|reason| format!("$INGRESS_NAMESPACE: {reason}"))?;
@@ -24,9 +30,6 @@ impl Config {
 
     fn from_document(mut document: Value) -> Result<Self, Problems> {
         let mut problems = Problems::default();
-        if document.is_null() {
-            return Ok(Self::default());
-        }
         if document.get("config").is_some() {
             problems
                 .add("config", "this looks like the chart's values: give only what stands under `config`");
@@ -47,6 +50,15 @@ impl Config {
         }
         Err(problems)
     }
+}
+
+fn read(text: &str, document: &Document) -> Result<Config, String> {
+    let line_at = |offset| manifest::line_column(text, offset).0;
+    if let Some((key, place)) = document.duplicates.first() {
+        return Err(format!("line {}: {} is set twice: keep one", line_at(place.start), Quoted(key)));
+    }
+    Config::from_document(document.value.clone())
+        .map_err(|problems| report(&problems, |path| line_at(document.locate_key(path).start)))
 }
 
 fn report(problems: &Problems, line_of: impl Fn(&str) -> usize) -> String {

@@ -29,7 +29,7 @@ impl Scope {
     }
 
     pub fn set(&mut self, variable: Variable, value: Datum) {
-        self.store(variable as usize, Ok(value));
+        let _ = self.store(variable as usize, Ok(value));
     }
 
     pub fn evaluate(&mut self, expression: &Expression) -> Outcome {
