@@ -14,7 +14,7 @@ use rustls::{
 use time::OffsetDateTime;
 
 use super::{
-    Credentials, Problem,
+    Credentials, Problem, provider,
     x509::{Leaf, read_chain},
 };
 
@@ -80,8 +80,8 @@ impl Loader {
         for root in read_chain(&pem).map_err(unusable(file))? {
             roots.add(root).map_err(|error| unusable(file)(error.to_string()))?;
         }
-        let verifier = WebPkiClientVerifier::builder(roots.into()).build();
-        self.credentials.require_clients(verifier.map_err(|error| unusable(file)(error.to_string()))?);
+        let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider().into()).build();
+        self.credentials.require_clients(verifier.map_err(|error| unusable(file)(error.to_string()))?)?;
         tracing::info!(file = %file.display(), "loaded the client CAs");
         self.loaded_client_ca = Some(pem);
         Ok(())

@@ -20,6 +20,7 @@ use arc_swap::{ArcSwap, ArcSwapOption};
 use parking_lot::Mutex;
 use rustls::{
     ServerConfig,
+    crypto::CryptoProvider,
     server::{
         ClientHello, NoServerSessionStorage, ResolvesServerCert, WebPkiClientVerifier,
         danger::ClientCertVerifier,
@@ -52,7 +53,7 @@ pub fn start(
     health: &Health,
 ) -> Result<Arc<Credentials>, String> {
     let leaf = Arc::<CurrentLeaf>::default();
-    let tls = ArcSwap::new(tls_config(leaf.clone(), WebPkiClientVerifier::no_client_auth()));
+    let tls = ArcSwap::new(tls_config(leaf.clone(), WebPkiClientVerifier::no_client_auth())?);
     let credentials = Arc::new(Credentials { tls, leaf, path: ValidationPath::new(api.is_some()) });
     // Until the registration is read. Without companions, a review has no effect to protect.
     credentials.path.allow_plain(files.pair.is_some() && !config.derive);
@@ -90,18 +91,30 @@ impl Credentials {
         tracing::info!(until = %end, "serving a new certificate");
     }
 
-    fn require_clients(&self, verifier: Arc<dyn ClientCertVerifier>) {
-        self.tls.store(tls_config(self.leaf.clone(), verifier));
+    fn require_clients(&self, verifier: Arc<dyn ClientCertVerifier>) -> Result<(), String> {
+        tls_config(self.leaf.clone(), verifier).map(|tls| self.tls.store(tls))
     }
 }
 
-fn tls_config(leaf: Arc<CurrentLeaf>, clients: Arc<dyn ClientCertVerifier>) -> Arc<ServerConfig> {
-    let mut config = ServerConfig::builder().with_client_cert_verifier(clients).with_cert_resolver(leaf);
+/// The cryptography behind every TLS connection.
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is what kube and rcgen use")]
+pub fn provider() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+fn tls_config(
+    leaf: Arc<CurrentLeaf>,
+    clients: Arc<dyn ClientCertVerifier>,
+) -> Result<Arc<ServerConfig>, String> {
+    let builder =
+        ServerConfig::builder_with_provider(provider().into()).with_safe_default_protocol_versions();
+    let builder = builder.map_err(|error| format!("cannot set up TLS: {error}"))?;
+    let mut config = builder.with_client_cert_verifier(clients).with_cert_resolver(leaf);
     config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
     // The API server never resumes a session, and resuming would skip the client's certificate.
     config.session_storage = Arc::new(NoServerSessionStorage {});
     config.send_tls13_tickets = 0;
-    Arc::new(config)
+    Ok(Arc::new(config))
 }
 
 #[derive(Default)]

@@ -10,13 +10,13 @@ use rcgen::{
 use rustls::{
     CertificateError, RootCertStore,
     client::{verify_server_cert_signed_by_trust_anchor, verify_server_name},
-    crypto::ring::default_provider,
     pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
     server::ParsedCertificate,
     sign::CertifiedKey,
 };
 use time::OffsetDateTime;
 
+use super::provider;
 use crate::object::sha256;
 
 /// Validity starts this much earlier, for API servers whose clock is behind.
@@ -152,7 +152,7 @@ pub struct Leaf {
 
 impl Leaf {
     pub fn new(chain: Vec<CertificateDer<'static>>, key: PrivateKeyDer<'static>) -> Result<Self, String> {
-        let key = CertifiedKey::from_der(chain, key, &default_provider()).map_err(|error| match error {
+        let key = CertifiedKey::from_der(chain, key, &provider()).map_err(|error| match error {
             rustls::Error::InconsistentKeys(_) => "the key does not belong to the certificate".into(),
             error => error.to_string(),
         })?;
@@ -179,7 +179,7 @@ impl Leaf {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(bundle.iter().map(|root| root.der.as_slice().into()));
         let now = UnixTime::since_unix_epoch(Duration::from_secs(now.unix_timestamp().unsigned_abs()));
-        let algorithms = default_provider().signature_verification_algorithms.all;
+        let algorithms = provider().signature_verification_algorithms.all;
         match verify_server_cert_signed_by_trust_anchor(&parsed, &roots, intermediates, now, algorithms) {
             Err(rustls::Error::InvalidCertificate(
                 CertificateError::UnknownIssuer | CertificateError::BadSignature,
