@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{
     Credentials, Failure, Problem, Settings, path,
-    registration::{self, Hook, MUTATING, Registration, VALIDATING},
+    registration::{self, Hook, MUTATING, Registration, VALIDATING, without_paths},
     rotation::Rotation,
     secret,
 };
@@ -194,8 +194,14 @@ impl Keeper {
         if wanted != registration.hooks {
             let written =
                 self.api.merge(registration.resource, &registration.object, registration.patch(&wanted));
+            // A policy that refuses the write may quote it.
             let written = written.await.map_err(|error| {
-                Failure::of(format!("cannot write {registration}"), error).without(&new_path)
+                match Failure::of(format!("cannot write {registration}"), error) {
+                    Failure::Other(message) => {
+                        without_paths(message, wanted.iter().chain(&registration.hooks)).into()
+                    }
+                    raced => raced,
+                }
             })?;
             *registration = Registration::new(registration.resource, written);
             tracing::info!(%registration, "updated a registration");

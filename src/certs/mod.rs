@@ -167,14 +167,6 @@ impl Failure {
     fn of(attempt: String, error: ApiError) -> Self {
         if error.is_conflict() { Self::Raced } else { Self::Other(format!("{attempt}: {error}")) }
     }
-
-    /// A policy that refuses a write may quote it.
-    fn without(self, secret: &str) -> Self {
-        match self {
-            Self::Other(message) => Self::Other(message.replace(secret, "<path>")),
-            raced => raced,
-        }
-    }
 }
 
 impl From<String> for Failure {

@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
-use super::x509::{Bundle, read_bundle, write_bundle};
+use super::x509::{Bundle, Certificate, read_bundle, write_bundle};
 use crate::{
     cluster::api::Resource,
     object::{Object, set},
@@ -69,7 +69,19 @@ impl std::fmt::Display for Registration {
     }
 }
 
+/// A message that can be logged or passed around.
+pub fn without_paths<'a>(message: String, hooks: impl IntoIterator<Item = &'a Hook>) -> String {
+    let paths = hooks.into_iter().filter_map(|hook| hook.path.as_deref());
+    let secret = paths.filter(|path| path.strip_suffix("/validate").is_some_and(|secret| !secret.is_empty()));
+    secret.fold(message, |message, path| message.replace(path, "/<secret>/validate"))
+}
+
 impl Hook {
+    /// Its bundle holds CAs, and Trellis made none of them.
+    pub fn has_foreign_ca(&self) -> bool {
+        !self.bundle.is_empty() && !self.bundle.iter().any(Certificate::is_own_ca)
+    }
+
     fn new(client: &Value) -> Self {
         let pem = client.text("/caBundle").and_then(|encoded| BASE64_STANDARD.decode(encoded).ok());
         let bundle = read_bundle(&pem.unwrap_or_default());

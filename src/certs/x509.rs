@@ -19,6 +19,7 @@ use time::OffsetDateTime;
 use super::provider;
 use crate::object::sha256;
 
+const CA_NAME: &str = "trellis-ca-";
 /// Validity starts this much earlier, for API servers whose clock is behind.
 const CLOCK_SKEW: Duration = Duration::from_secs(3600);
 
@@ -47,6 +48,11 @@ impl Certificate {
         let own = Duration::try_from(self.not_after - self.not_before).unwrap_or_default();
         let usable = own.saturating_sub(CLOCK_SKEW).min(lifetime) * 2 / 3;
         now >= self.not_after || now - self.not_before >= CLOCK_SKEW + usable
+    }
+
+    pub fn is_own_ca(&self) -> bool {
+        let parsed = x509_parser::parse_x509_certificate(&self.der);
+        parsed.is_ok_and(|(_, parsed)| parsed.subject().to_string().starts_with(&format!("CN={CA_NAME}")))
     }
 
     fn pem(&self) -> String {
@@ -85,7 +91,7 @@ impl Authority {
         let key = KeyPair::generate()?;
         // Two CAs of one bundle must differ in name.
         let id: String = sha256(key.public_key_raw()).chars().take(12).collect();
-        let mut params = parameters(&format!("trellis-ca-{id}"), Vec::new(), now, now + lifetime)?;
+        let mut params = parameters(&format!("{CA_NAME}{id}"), Vec::new(), now, now + lifetime)?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
         let certificate = Certificate::parse(params.self_signed(&key)?.der());
@@ -210,6 +216,7 @@ mod tests {
         let stored = Authority::from_pem(certificate.as_bytes(), key.as_bytes()).unwrap();
         let hosts = ["trellis.trellis-system.svc", "127.0.0.1", "::1"].map(String::from).into();
         let leaf = stored.issue(&hosts, 100 * HOUR, now()).unwrap();
+        assert!(stored.certificate.is_own_ca() && !leaf.certificate.is_own_ca());
         assert_eq!(leaf.certificate.not_after, now() + 9 * HOUR);
         let bundle = read_bundle(format!("junk\n{certificate}").as_bytes());
         for host in &hosts {
