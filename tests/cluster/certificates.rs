@@ -192,7 +192,9 @@ fn heals_its_secret_and_its_registrations() {
         create_project(&cluster).ok();
     };
     for wiped in ["", "bm8gUEVN"] {
-        REGISTRATIONS.map(|kind| set_client_config(&cluster, kind, "/caBundle", &wiped.into()));
+        for kind in REGISTRATIONS {
+            set_client_config(&cluster, kind, "/caBundle", &wiped.into());
+        }
         assert_healed();
     }
     eventually("it is ready again", || replicas[0].probe("/readyz").unwrap().0 == 200);
@@ -238,7 +240,9 @@ fn with_given_files_it_writes_only_the_path_and_is_ready_once_they_are_trusted()
     assert_eq!(bundle(&cluster), stranger);
 
     let trusted = BASE64_STANDARD.encode(ca.pem()).into();
-    REGISTRATIONS.map(|kind| set_client_config(&cluster, kind, "/caBundle", &trusted));
+    for kind in REGISTRATIONS {
+        set_client_config(&cluster, kind, "/caBundle", &trusted);
+    }
     replica.wait_until_ready();
     create_project(&cluster).ok();
     assert_eq!(cluster.get(ca_secret()), None);
