@@ -6,6 +6,8 @@ pub mod infrastructure;
 pub mod kubexcloud_project;
 mod review;
 pub mod shoot;
+#[cfg(test)]
+mod tests;
 mod user;
 
 use json_patch::PatchOperation;

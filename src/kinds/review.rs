@@ -125,11 +125,9 @@ pub(super) fn only_new(mut found: Vec<Violation>, stored: impl FnOnce() -> Vec<V
         return found;
     }
     let mut stored = stored();
-    let identities: [fn(&Violation) -> (String, Cause, String); 2] = [
-        |violation| (violation.field.clone(), violation.cause, violation.message.clone()),
-        |violation| (without_indices(&violation.field), violation.cause, without_indices(&violation.message)),
-    ];
-    for identity in identities {
+    for spell in [str::to_owned, without_indices] {
+        let identity =
+            |violation: &Violation| (spell(&violation.field), violation.cause, spell(&violation.message));
         let mut unmatched = HashMap::<_, Vec<_>>::new();
         for violation in stored {
             unmatched.entry(identity(&violation)).or_default().push(violation);

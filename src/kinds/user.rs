@@ -35,9 +35,28 @@ pub fn with_defaults(
         | PatchOperation::Replace(ReplaceOperation { path, value }) => graft(&mut own, path, value).is_some(),
         _ => false,
     });
-    let object = if all_fit { own } else { patched(subject.object, &patch)? }.to_string();
-    let defaulted = patched(&object, &kind.builtin_defaults(&Subject { object: &object, ..*subject })?)?;
+    let layered = patched(subject.object, &patch)?;
+    let object = if all_fit { &own } else { &layered }.to_string();
+    let mut defaulted = patched(&object, &kind.builtin_defaults(&Subject { object: &object, ..*subject })?)?;
+    // Some built-in defaults apply only to an absent object, such as `cri`. A user's default for
+    // one field of it does not switch them off.
+    add_missing(&mut defaulted, layered);
     Ok(json_patch::diff(&original, &defaulted).0)
+}
+
+fn add_missing(target: &mut Value, source: Value) {
+    match (target, source) {
+        (Value::Object(fields), Value::Object(source)) => {
+            source
+                .into_iter()
+                .for_each(|(key, value)| add_missing(fields.entry(key).or_insert(Value::Null), value));
+        }
+        (Value::Array(items), Value::Array(source)) => {
+            items.iter_mut().zip(source).for_each(|(item, value)| add_missing(item, value));
+        }
+        (absent @ Value::Null, value) => *absent = value,
+        _ => {}
+    }
 }
 
 /// Sets a value, making the objects on the way. It fails at a list entry that is not there.

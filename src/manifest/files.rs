@@ -38,6 +38,14 @@ impl Piece {
         self.source.text.get(self.range.clone()).unwrap_or("")
     }
 
+    /// It holds only comments and markers.
+    pub fn is_blank(&self) -> bool {
+        self.text()
+            .lines()
+            .map(|line| line.trim_start_matches(['-', '.']).trim())
+            .all(|line| line.is_empty() || line.starts_with('#'))
+    }
+
     /// The file was found in a folder, and not named by the user.
     pub fn in_folder(&self) -> bool {
         self.source.in_folder

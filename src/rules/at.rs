@@ -162,6 +162,17 @@ impl<'a, T> At<'a, T> {
         self.place.reject(cause, &message);
     }
 
+    /// Reports below this place what was found in another [`Scope`].
+    pub fn relay(self, violations: &[Violation]) {
+        let mut found = self.report().0.borrow_mut();
+        let room = MAX_VIOLATIONS.saturating_sub(found.len());
+        let moved = |inner: &Violation| Violation {
+            field: format!("{}.{}", self.field(), inner.field),
+            ..inner.clone()
+        };
+        found.extend(violations.iter().take(room).map(moved));
+    }
+
     pub fn invalid(self, message: impl Display) {
         self.reject(Cause::Invalid, message);
     }

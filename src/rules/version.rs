@@ -13,12 +13,15 @@ pub struct Version {
 }
 
 const ASSUMED_MINOR: u32 = 36;
+/// The Shoot's version is read again for each pool.
+const LONGEST: usize = 128;
 
 impl Version {
     /// Stands in where no version is given.
     pub const ASSUMED: Self = Self { major: 1, minor: Some(ASSUMED_MINOR), patch: None };
 
     pub fn parse(text: &str) -> Option<Self> {
+        let text = Some(text).filter(|text| text.len() <= LONGEST)?;
         let core = text.strip_prefix('v').unwrap_or(text).split(['-', '+']).next()?;
         let mut parts = core.split('.').map(|part| part.parse().ok().filter(|_| names::is_digits(part)));
         let mut next = || parts.next().map_or(Some(None), |part| part.map(Some));

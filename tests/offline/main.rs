@@ -6,5 +6,7 @@
     reason = "clippy.toml lifts these only inside #[test] functions"
 )]
 
+mod check;
 mod conformance;
+mod render;
 mod support;

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
+    io::Write,
     path::PathBuf,
 };
 
@@ -9,12 +10,13 @@ use serde_json::Value;
 
 use super::{
     offline::{self, OfflineApis},
+    parallel,
     reading::{Contents, Parent, Reading},
 };
 use crate::{
-    cli::load_config,
-    companion::{Context, Derivation, Facts, marks},
-    config::Config,
+    cli::{load_config, printable},
+    companion::{Context, Derivation, Facts, Shortfall, marks},
+    config::{Builtin, Config},
     kinds::{self, Kind, Subject, gardener_project, shoot},
     manifest::{Inputs, Piece},
     object::{self, Object, ObjectRef},
@@ -81,21 +83,35 @@ impl<'a> Session<'a> {
         let config = load_config(sources.config.as_deref())?;
         let mut session =
             Self { sources, config, apis, projects: HashMap::new(), stored: None, is_one_document: false };
-        if let Some(old) = old {
-            session.read_stored(old)?;
+        for warning in session.config.warnings() {
+            let _ = writeln!(std::io::stderr(), "warning: {}", printable(&warning));
         }
-        // A first pass, since a Shoot may come before its Project. Few documents need parsing for it.
-        let mut documents = 0;
-        for piece in inputs.pieces().flatten().filter(|piece| !piece.text().trim().is_empty()) {
-            documents += 1;
-            if piece.text().contains("Project") {
-                session.read(&piece).parents.iter().for_each(|parent| session.note_project(parent));
-            }
-        }
-        Ok(Self { is_one_document: documents == 1, ..session })
+        session.stored = old.map(|old| session.read_stored(old)).transpose()?;
+        (session.projects, session.is_one_document) = session.survey(inputs)?;
+        Ok(session)
     }
 
-    fn read_stored(&mut self, path: &PathBuf) -> Result<(), String> {
+    /// A first pass, since a Shoot may come before its Project. Few documents need parsing for it.
+    fn survey(&self, inputs: &Inputs) -> Result<(HashMap<String, String>, bool), String> {
+        let (mut projects, mut documents) = (HashMap::new(), 0);
+        let mut note = |claims: Vec<(String, String)>| {
+            claims.into_iter().for_each(|(namespace, name)| _ = projects.entry(namespace).or_insert(name));
+            Ok(())
+        };
+        let pieces = inputs.pieces().flatten().filter(|piece| !piece.is_blank()).inspect(|_| documents += 1);
+        let claims = |piece| {
+            self.read(&piece)
+                .parents
+                .iter()
+                .filter_map(|parent| self.claim(&parent.id(), &parent.value))
+                .collect()
+        };
+        parallel::in_order(pieces.filter(|piece| piece.text().contains("Project")), claims, &mut note)?;
+        note(self.stored.iter().flatten().filter_map(|(id, parent)| self.claim(id, parent)).collect())?;
+        Ok((projects, documents == 1))
+    }
+
+    fn read_stored(&self, path: &PathBuf) -> Result<BTreeMap<ObjectRef, Value>, String> {
         let mut stored = BTreeMap::new();
         for piece in Inputs::open(std::slice::from_ref(path)).pieces() {
             let contents =
@@ -103,26 +119,19 @@ impl<'a> Session<'a> {
             if let Some(problem) = contents.problems.first() {
                 return Err(problem.to_string());
             }
-            for parent in contents.parents {
-                self.note_project(&parent);
-                stored.insert(parent.id(), parent.value);
-            }
+            stored.extend(contents.parents.into_iter().map(|parent| (parent.id(), parent.value)));
         }
-        self.stored = Some(stored);
-        Ok(())
+        Ok(stored)
     }
 
-    fn note_project(&mut self, parent: &Parent) {
-        let name = parent.value.name();
-        if parent.kind.id == gardener_project::KIND.id && !name.is_empty() {
-            let stored = self.stored.as_ref().and_then(|stored| stored.get(&parent.id()));
-            let given = [Some(&parent.value), stored]
-                .into_iter()
-                .find_map(|project| project?.text("/spec/namespace"));
-            self.projects
-                .entry(given.map_or_else(|| format!("garden-{name}"), Into::into))
-                .or_insert(name.into());
+    /// A Gardener Project's namespace and name.
+    fn claim(&self, id: &ObjectRef, parent: &Value) -> Option<(String, String)> {
+        if id.kind != gardener_project::KIND.api || id.name.is_empty() {
+            return None;
         }
+        let stored = self.stored.as_ref().and_then(|stored| stored.get(id));
+        let given = parent.text("/spec/namespace").or_else(|| stored?.text("/spec/namespace"));
+        Some((given.map_or_else(|| format!("garden-{}", id.name), Into::into), id.name.clone()))
     }
 
     /// Leaves out the kinds that the configuration turns off.
@@ -166,6 +175,12 @@ impl<'a> Session<'a> {
         };
         let Verdict { violations: found, mut warnings } = kind.verdict(&subject);
         violations.extend(found);
+        let is_homeless = |violation: &&mut Violation| {
+            violation.field == "metadata.namespace" && violation.cause == Cause::Required
+        };
+        if let Some(violation) = violations.iter_mut().find(is_homeless) {
+            violation.message = "is required: set it, or pass -n".into();
+        }
         if let Ok(patch) = kind.defaults(&subject) {
             // The patch was made for this very object.
             let _ = json_patch::patch_unsafe(&mut given, &patch);
@@ -218,7 +233,15 @@ impl<'a> Session<'a> {
                 .filter(|identity| !identity.is_empty()),
             facts: &Facts::new(),
         };
-        offline::derive(kind, parent, context, known)
+        let derivation = offline::derive(kind, parent, context, known);
+        if kind.id == shoot::KIND.id && context.project.is_none() && derivation.home.is_none() {
+            let message =
+                "its companions need its project: add the Project to the input, or pass --project".into();
+            let waiting =
+                vec![Shortfall { definition: Builtin::ShootNamespace.definition().into(), message }];
+            return Derivation { waiting, ..Derivation::default() };
+        }
+        derivation
     }
 }
 

@@ -220,10 +220,10 @@ fn pool(mut pool: Slot<Worker>) {
     if in_place {
         pool.machine_controller_manager().disable_health_timeout().fill(true);
     }
-    if let Some(mut kubernetes) = pool.kubernetes().if_set() {
-        if let Some(kubelet) = kubernetes.kubelet().if_set() {
-            swap(kubelet);
-        }
+    if let Some(mut kubernetes) = pool.kubernetes().if_set()
+        && let Some(kubelet) = kubernetes.kubelet().if_set()
+    {
+        swap(kubelet);
     }
 }
 

@@ -1,14 +1,17 @@
 //! `spec.kubernetes.kubelet`, and the same in a pool.
 
-use std::sync::LazyLock;
+use std::{cell::OnceCell, sync::LazyLock};
 
 use regex::Regex;
 
 use crate::{
     kinds::shoot::types::KubeletConfig,
-    rules::{At, Duration, Quantity, Version, names},
+    rules::{At, Duration, Quantity, Report, Scope, Version, names},
+    verdict::Violation,
 };
 
+/// The only minor version at which these rules change.
+const PULL_POLICY_SINCE: u32 = 35;
 const ALLOWLIST_POLICY: &str = "NeverVerifyAllowlistedImages";
 
 pub fn check(kubelet: At<KubeletConfig>, version: Version) {
@@ -29,6 +32,27 @@ pub fn check(kubelet: At<KubeletConfig>, version: Version) {
     images(kubelet);
     pull_credentials(kubelet, version);
     swap(kubelet);
+}
+
+/// The Shoot's settings, which each pool without its own runs on the pool's version. They are
+/// examined once for each outcome, not once for each pool.
+pub struct Inherited<'a> {
+    settings: Option<&'a KubeletConfig>,
+    found: [OnceCell<Vec<Violation>>; 2],
+}
+
+impl<'a> Inherited<'a> {
+    pub fn new(settings: At<'a, KubeletConfig>) -> Self {
+        Self { settings: settings.get(), found: Default::default() }
+    }
+
+    pub fn check(&self, at: At<KubeletConfig>, version: Version) {
+        at.relay(self.found[usize::from(version.since(PULL_POLICY_SINCE))].get_or_init(|| {
+            let report = Report::default();
+            check(Scope::of("", self.settings, &report).root(), version);
+            report.take()
+        }));
+    }
 }
 
 /// The number before the `%`. One too large to hold counts as the largest.
@@ -86,7 +110,7 @@ fn images(kubelet: At<KubeletConfig>) {
 
 fn pull_credentials(kubelet: At<KubeletConfig>, version: Version) {
     let policy = kubelet.image_pull_credentials_verification_policy();
-    policy.not_when(!version.since(35), "needs Kubernetes 1.35 or newer");
+    policy.not_when(!version.since(PULL_POLICY_SINCE), "needs Kubernetes 1.35 or newer");
     let is_off = kubelet.feature_gates().entry("KubeletEnsureSecretPulledImages").is_false();
     policy.not_when(is_off, "needs the feature gate KubeletEnsureSecretPulledImages, which is turned off");
     policy.one_of(&["NeverVerify", "NeverVerifyPreloadedImages", ALLOWLIST_POLICY, "AlwaysVerify"]);

@@ -70,7 +70,7 @@ fn bindings(spec: At<ShootSpec>) {
             legacy.forbidden("cannot be used together with spec.credentialsBindingName: remove it")
         }
         (false, true) => {
-            drop(legacy.gone_since(34, spec.effective_version(), "use spec.credentialsBindingName"))
+            legacy.gone_since(34, spec.effective_version(), "use spec.credentialsBindingName");
         }
     }
 }

@@ -20,6 +20,7 @@ const LONGEST_NAME: usize = 15;
 pub fn check(spec: At<ShootSpec>, old: Option<At<ShootSpec>>) {
     let stored = old.into_iter().flat_map(|old| old.provider().workers().each());
     let stored: Seen<_> = stored.map(|pool| pool.name().text()).collect();
+    let inherited = kubelet::Inherited::new(spec.kubernetes().kubelet());
     let mut seen = Seen::default();
     for pool in spec.provider().workers().each() {
         pool.name().or_empty().is_a(&LABEL).at_most_long(LONGEST_NAME).unique(&mut seen);
@@ -30,7 +31,7 @@ pub fn check(spec: At<ShootSpec>, old: Option<At<ShootSpec>>) {
         labels::labels(pool.labels());
         labels::annotations(pool.annotations());
         taints(pool.taints());
-        kubernetes(pool, spec);
+        kubernetes(pool, spec, &inherited);
         if pool.ca_bundle().get().is_some_and(|bundle| !starts_with_certificate(bundle)) {
             pool.ca_bundle().invalid("must begin with an X.509 certificate in PEM");
         }
@@ -109,7 +110,7 @@ fn taints(taints: At<List<Taint>>) {
     }
 }
 
-fn kubernetes(pool: At<Worker>, spec: At<ShootSpec>) {
+fn kubernetes(pool: At<Worker>, spec: At<ShootSpec>, inherited: &kubelet::Inherited) {
     let Some(own) = pool.kubernetes().if_set() else { return };
     own.version().is_a_version();
     let control_plane = spec.effective_version();
@@ -121,8 +122,10 @@ fn kubernetes(pool: At<Worker>, spec: At<ShootSpec>) {
         own.version()
             .forbidden(format_args!("{version} must be at most three minor versions below {control_plane}"));
     }
-    // Settings are not merged. A pool without its own runs the Shoot's, on the pool's version.
-    kubelet::check(own.kubelet().holding(own.kubelet().get().or(spec.kubernetes().kubelet().get())), version);
+    match own.kubelet().if_set() {
+        Some(settings) => kubelet::check(settings, version),
+        None => inherited.check(own.kubelet(), version),
+    }
 }
 
 fn starts_with_certificate(bundle: &str) -> bool {

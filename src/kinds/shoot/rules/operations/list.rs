@@ -117,7 +117,7 @@ impl<'a> Requests<'a> {
             .text()
             .split(';')
             .map(str::trim)
-            .filter(|text| !at.is_empty() && !(is_update && seen.repeats(*text)));
+            .filter(|text| !(at.is_empty() || (is_update && seen.repeats(*text))));
         Self { at, entries: texts.map(|text| (text, Operation::parse(text))).collect() }
     }
 
@@ -135,7 +135,13 @@ impl<'a> Requests<'a> {
     /// On an update that leaves the spec alone, Gardener takes these entries out before it validates.
     pub fn drop_absorbed(&mut self, spec: At<ShootSpec>, status: At<Status>) {
         let last = status.last_operation();
-        if !last.is_set() || last.state().text() == "Failed" {
+        if !last.is_set() {
+            return;
+        }
+        if last.state().text() == "Failed" {
+            if matches!(self.entries[..], [("retry", _)]) {
+                self.entries.clear();
+            }
             return;
         }
         let has_ssh =
