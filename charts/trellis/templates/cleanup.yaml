@@ -35,7 +35,7 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
     resourceNames: [trellis-companions, trellis-marks, trellis-project-labels, trellis-crd-deletion, trellis-parent-deletion]
-    verbs: [delete]
+    verbs: [get, delete]
   {{- range include "trellis.parents" . | fromYaml }}
   - apiGroups: [{{ .group }}]
     resources: [{{ .resource }}]
