@@ -91,7 +91,7 @@ subjects:
     namespace: {{ (first .).Release.Namespace | quote }}
 {{- end }}
 
-{{/* RBAC cannot narrow a create to one name. */}}
+{{/* RBAC cannot narrow a create to one name. Takes the verbs on the Lease. */}}
 {{- define "trellis.leaseRules" -}}
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
@@ -99,5 +99,5 @@ subjects:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   resourceNames: [trellis]
-  verbs: [get, update]
+  verbs: [{{ . }}]
 {{- end }}

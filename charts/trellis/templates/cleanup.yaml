@@ -53,7 +53,7 @@ kind: Role
 {{ include "trellis.metadata" $name }}
 {{ $first }}
 rules:
-  {{- include "trellis.leaseRules" . | nindent 2 }}
+  {{- include "trellis.leaseRules" "get, update" | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

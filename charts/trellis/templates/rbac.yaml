@@ -25,7 +25,7 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [events.k8s.io]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [create]
   # To publish the CA and the path for validation.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -101,7 +101,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 {{ include "trellis.metadata" (list . "trellis") }}
 rules:
-  {{- include "trellis.leaseRules" . | nindent 2 }}
+  {{- include "trellis.leaseRules" "get, list, watch, update" | nindent 2 }}
   {{- if eq .Values.certificates.mode "SelfManaged" }}
   # Its own CA.
   - apiGroups: [""]
