@@ -60,6 +60,10 @@ pub fn run(options: Options) -> Outcome {
         parents.extend(judged.into_iter().filter(|judged| judged.verdict.violations.is_empty()));
     }
 
+    if parents.is_empty() && tally.exit_code() == 0 {
+        let _ = write!(std::io::stderr(), "{}", printer.closing(&tally));
+    }
+
     // Secrets are left out, so that no value of one is ever copied into the output.
     let others = inputs.pieces().flatten().flat_map(|piece| session.read(&piece).others);
     let known = others

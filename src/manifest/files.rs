@@ -147,7 +147,7 @@ fn read(name: String, input: io::Result<impl Read>, in_folder: bool) -> Result<A
 }
 
 /// UTF-8 or UTF-16.
-pub(super) fn decode(bytes: Vec<u8>) -> Result<String, String> {
+pub fn decode(bytes: Vec<u8>) -> Result<String, String> {
     let (encoding, skipped) = match bytes.as_slice() {
         [0xff, 0xfe, 0, 0, ..] | [0, 0, ..] | [_, 0, 0, 0, ..] => {
             return Err("it is not UTF-8 or UTF-16: save it as UTF-8".into());

@@ -13,6 +13,8 @@ use std::{fmt, ops::Range};
 use serde_json::Value;
 
 use self::locate::Mark;
+#[cfg(any(fuzzing, test))]
+pub use self::{files::decode, split::split};
 pub use self::{
     files::{Inputs, Piece},
     locate::{Lines, line_column},

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::{
     kinds::{KINDS, Kind},
     object::{ApiKind, Object},
-    rules::Quoted,
+    rules::{Quoted, names::is_made_of},
 };
 
 pub enum Found {
@@ -28,19 +28,18 @@ pub fn objects(value: Value) -> Vec<(String, Found)> {
 }
 
 fn unpack(mut value: Value, prefix: String, found: &mut Vec<(String, Found)>) {
-    let item_kind = value.text("/kind").and_then(|kind| kind.strip_suffix("List")).map(str::to_owned);
-    let Some((item_kind, Value::Array(items))) =
-        item_kind.and_then(|kind| Some((kind, value.get_mut("items")?.take())))
-    else {
+    // To kubectl, whatever has `items` is a list.
+    let Some(items) = value.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take) else {
         return found.push((prefix, classify(value)));
     };
+    let item_kind = value.text("/kind").and_then(|kind| kind.strip_suffix("List")).unwrap_or("");
     for (index, mut item) in items.into_iter().enumerate() {
         // The items of a typed list, such as a ShootList, need not repeat its type.
         if let Value::Object(fields) = &mut item
             && !item_kind.is_empty()
         {
             fields.entry("apiVersion").or_insert_with(|| value["apiVersion"].clone());
-            fields.entry("kind").or_insert_with(|| item_kind.as_str().into());
+            fields.entry("kind").or_insert_with(|| item_kind.into());
         }
         unpack(item, format!("{prefix}items[{index}]."), found);
     }
@@ -75,6 +74,12 @@ fn classify(value: Value) -> Found {
             }
         }
         None if api_version.is_empty() || kind.is_empty() => Found::NoManifest,
+        None if !is_made_of(kind, "-") => impossible("kind", kind),
+        None if !is_made_of(api_version, "-./") => impossible("apiVersion", api_version),
         None => Found::Other(value),
     }
+}
+
+fn impossible(field: &'static str, given: &str) -> Found {
+    Found::Misspelt { field, message: format!("{field} is {}, with a character that it cannot have", Quoted(given)) }
 }

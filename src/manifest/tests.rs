@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::{files::decode, split::split, *};
+use super::*;
 
 fn one(text: &str) -> Document {
     parse(text).unwrap().remove(0)
@@ -46,6 +46,7 @@ fn limits_and_mistakes_are_named_with_their_line() {
         (laughs.as_str(), 17, "limit of 16 MiB"),
         (&nest(&nest("")), 1, "limit of 100 levels"),
         (&format!("a: &a {}\nb: {}", nest(""), nest("*a")), 2, "limit of 100 levels"),
+        ("a:\u{a0}1\nb: 2", 2, "no-break space"),
         ("a: &a [*a]", 1, "its own anchor"),
         ("a: 1\nb: .inf", 2, "put it in quotes"),
         ("a: {{ .Values.a }}", 1, "template"),
@@ -127,4 +128,20 @@ fn written_yaml_reads_back_the_same() {
     let value =
         json!({"texts": texts, "keyed": keyed, "nested": [[1, [0.5]], {"a": [], "b": {}, "c": [null]}]});
     assert_eq!(one(&to_yaml(&value)).value, value);
+}
+
+#[test]
+fn a_garbled_type_never_passes_as_another_kind() {
+    let found = |text: &str| objects(one(text).value).remove(0).1;
+    for header in [
+        "apiVersion: core.gardener.cloud/v1beta1, kind: Ｓｈｏｏｔ",
+        "apiVersion: core.gardener.cloud/v1beta1, kind: shoots",
+        "apiVersion: core.gardner.cloud/v1beta1, kind: Shoot",
+        "kind: Shoot",
+    ] {
+        assert!(matches!(found(&format!("{{{header}}}")), Found::Misspelt { .. }), "{header}");
+    }
+    assert!(matches!(found("{apiVersion: core.gardener.cloud/v1beta1, kind: Seed}"), Found::Other(_)));
+    assert!(matches!(found("{apiVersion: project.openshift.io/v1, kind: Project}"), Found::Other(_)));
+    assert!(matches!(found("{apiVersion: core.gardener.cloud/v1beta1, kind: ShootList, items: [{}]}"), Found::Parent(..)));
 }

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, ops::Range};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
+use granit_parser::{Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
 use serde_json::{Map, Value};
 
 use super::{Document, Error, locate::Mark, scalar};
@@ -64,13 +64,17 @@ impl<'a> Reader<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Range<usize>), Error> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => Ok((event, span.byte_range().unwrap_or_default())),
-            Some(Err(error)) => Err(Error {
-                line: error.marker().line(),
-                column: error.marker().col() + 1,
-                message: error.info(),
-            }),
+            Some(Err(error)) => Err(self.syntax_error(&error)),
             None => Err(Error::at(self.text, self.text.len(), "the text ends too early")),
         }
+    }
+
+    fn syntax_error(&self, error: &ScanError) -> Error {
+        let (line, column) = (error.marker().line(), error.marker().col() + 1);
+        // The parser often stumbles only on the line after.
+        let mut near = self.text.lines().skip(line.saturating_sub(2)).take(2);
+        let hint = if near.any(|text| text.contains('\u{a0}')) { " (replace the no-break space here or just above)" } else { "" };
+        Error { line, column, message: format!("{}{hint}", error.info()) }
     }
 
     fn error(&self, span: &Range<usize>, message: impl Into<String>) -> Error {
