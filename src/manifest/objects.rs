@@ -81,5 +81,8 @@ fn classify(value: Value) -> Found {
 }
 
 fn impossible(field: &'static str, given: &str) -> Found {
-    Found::Misspelt { field, message: format!("{field} is {}, with a character that it cannot have", Quoted(given)) }
+    Found::Misspelt {
+        field,
+        message: format!("{field} is {}, with a character that it cannot have", Quoted(given)),
+    }
 }

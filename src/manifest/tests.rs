@@ -143,5 +143,8 @@ fn a_garbled_type_never_passes_as_another_kind() {
     }
     assert!(matches!(found("{apiVersion: core.gardener.cloud/v1beta1, kind: Seed}"), Found::Other(_)));
     assert!(matches!(found("{apiVersion: project.openshift.io/v1, kind: Project}"), Found::Other(_)));
-    assert!(matches!(found("{apiVersion: core.gardener.cloud/v1beta1, kind: ShootList, items: [{}]}"), Found::Parent(..)));
+    assert!(matches!(
+        found("{apiVersion: core.gardener.cloud/v1beta1, kind: ShootList, items: [{}]}"),
+        Found::Parent(..)
+    ));
 }

@@ -73,7 +73,11 @@ impl<'a> Reader<'a> {
         let (line, column) = (error.marker().line(), error.marker().col() + 1);
         // The parser often stumbles only on the line after.
         let mut near = self.text.lines().skip(line.saturating_sub(2)).take(2);
-        let hint = if near.any(|text| text.contains('\u{a0}')) { " (replace the no-break space here or just above)" } else { "" };
+        let hint = if near.any(|text| text.contains('\u{a0}')) {
+            " (replace the no-break space here or just above)"
+        } else {
+            ""
+        };
         Error { line, column, message: format!("{}{hint}", error.info()) }
     }
 
