@@ -9,14 +9,13 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::{
+    companion::drift::MANAGER,
     metrics::METRICS,
-    object::{ApiKind, Object, set},
+    object::{ApiKind, Object, decode, set},
 };
 
-/// Owns the fields that Trellis derives.
-pub const MANAGER: &str = "trellis";
 /// Writes marks, finalizers and status, which a later apply by `MANAGER` must not take away.
-pub const PATCH_MANAGER: &str = "trellis-patch";
+const PATCH_MANAGER: &str = "trellis-patch";
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 const JSON: &str = "application/json";
@@ -335,7 +334,7 @@ impl Api {
         let response = self.client.send(request).await.map_err(|error| transport(&error))?;
         let status = response.status();
         let bytes = response.into_body().collect_bytes().await.map_err(|error| transport(&error))?;
-        let parsed = serde_json::from_slice::<Value>(&bytes);
+        let parsed = decode(&bytes);
         if status.is_success() {
             return parsed.map_err(|error| transport(&error));
         }

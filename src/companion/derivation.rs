@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{
-    config::Config,
+    config::{Builtin, Config},
     custom,
     kinds::Kind,
-    object::{ApiKind, ObjectRef},
+    object::{ApiKind, CONFIG_MAP, MANAGED_RESOURCE, NAMESPACE, NETWORK_POLICY, Object, ObjectRef},
+    rules::names::is_label,
 };
 
 /// What a cluster serves.
@@ -49,12 +50,40 @@ pub struct Companion {
     pub before_storage: bool,
 }
 
+/// The order of writes. Companions of one step do not depend on each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Step {
+    /// Names that two parents can compete for. Who loses one writes nothing further.
+    Claim,
+    Fill,
+    /// Objects that name one of the step before.
+    Refer,
+}
+
+impl Step {
+    pub const ALL: [Self; 3] = [Self::Claim, Self::Fill, Self::Refer];
+}
+
 impl Companion {
     /// `object` is complete, with its namespace. A grant waits for storage.
     pub fn new(definition: &str, object: Value) -> Self {
         let id = ObjectRef::of(&object);
         let before_storage = !id.kind.is_grant();
         Self { definition: definition.into(), id, object, required: true, before_storage }
+    }
+
+    pub fn step(&self) -> Step {
+        let of = |builtin: Builtin, kind: ApiKind| self.definition == builtin.definition() && self.id.kind == kind;
+        if self.id.is_namespace()
+            || of(Builtin::Routing, CONFIG_MAP)
+            || of(Builtin::LocalInfrastructure, NETWORK_POLICY)
+        {
+            Step::Claim
+        } else if self.id.kind == MANAGED_RESOURCE {
+            Step::Refer
+        } else {
+            Step::Fill
+        }
     }
 }
 
@@ -81,17 +110,92 @@ pub struct Derivation {
     pub companions: Vec<Companion>,
     /// An input is still missing. Admission warns, and `CompanionsReady` says so.
     pub waiting: Vec<Shortfall>,
-    /// It cannot be derived. Admission refuses the parent.
+    /// It cannot be derived. See `refusals`.
     pub failed: Vec<Shortfall>,
     /// The definitions whose answer is complete, even if empty. Only their leftovers are touched.
     pub settled: BTreeMap<String, Leftovers>,
     /// Objects that were asked for and are not among the facts: look them up and derive again.
     pub needs: BTreeSet<ObjectRef>,
+    /// Existing objects that cannot be updated, so are deleted and made anew.
+    pub obsolete: BTreeSet<ObjectRef>,
+    /// Fields for the parent's status, once its home is in place.
+    pub status: Map<String, Value>,
+}
+
+/// Stands in a `Shortfall` that is about the parent as a whole.
+const WHOLE: &str = "builtin:home";
+
+impl Derivation {
+    /// The failures that refuse a parent. Those of built-in groups do not: they lie in the operator's
+    /// or another controller's objects, which the requester cannot mend.
+    pub fn refusals(&self) -> impl Iterator<Item = &Shortfall> {
+        self.failed.iter().filter(|failure| failure.definition == WHOLE || !failure.definition.starts_with("builtin:"))
+    }
+
+    /// An object from the cluster. One that was not looked up yet reads as absent, and is asked for.
+    pub fn read<'a>(&mut self, context: &Context<'a>, id: ObjectRef) -> Option<&'a Value> {
+        match context.facts.get(&id) {
+            Some(found) => found.as_ref(),
+            None => {
+                self.needs.insert(id);
+                None
+            }
+        }
+    }
+
+    /// Starts a built-in group, unless it is switched off. It counts as settled until it waits or fails.
+    pub fn begin(&mut self, context: &Context, builtin: Builtin) -> bool {
+        let on = context.config.builtins.has(builtin);
+        if on {
+            self.settled.insert(builtin.definition().into(), Leftovers::Prune);
+        }
+        on
+    }
+
+    pub fn add(&mut self, builtin: Builtin, object: Value) {
+        self.companions.push(Companion::new(builtin.definition(), object));
+    }
+
+    pub fn wait(&mut self, builtin: Builtin, message: impl Into<String>) {
+        self.settled.remove(builtin.definition());
+        self.waiting.push(Shortfall { definition: builtin.definition().into(), message: message.into() });
+    }
+
+    pub fn fail(&mut self, builtin: Builtin, message: impl Into<String>) {
+        self.settled.remove(builtin.definition());
+        self.failed.push(Shortfall { definition: builtin.definition().into(), message: message.into() });
+    }
+
+    /// Nothing can be derived for this parent.
+    pub fn fail_whole(&mut self, message: impl Into<String>) {
+        self.failed.push(Shortfall { definition: WHOLE.into(), message: message.into() });
+    }
+
+    /// Makes `namespace` the home. Returns whether companions can go into it.
+    pub fn add_home(&mut self, context: &Context, builtin: Builtin, namespace: Value) -> bool {
+        let name = namespace.name().to_owned();
+        if !is_label(&name) {
+            self.fail_whole(format!("its namespace would be {name:?}, which is no valid namespace name"));
+            return false;
+        }
+        if context.config.builtins.has(builtin) {
+            self.add(builtin, namespace);
+        } else if self.read(context, NAMESPACE.named(None, &name)).is_none() {
+            self.wait(builtin, format!("Namespace {name} is left to another controller, and does not exist yet"));
+            return false;
+        }
+        self.home = Some(name);
+        true
+    }
 }
 
 /// Everything that belongs with a defaulted parent.
 pub fn derive(kind: &Kind, parent: &Value, context: &Context) -> Derivation {
     let mut derivation = Derivation::default();
-    custom::derive(kind, parent, context, &mut derivation);
+    let resting = (kind.lifecycle.operation)(parent, context.config).is_some_and(|operation| !operation.has_companions());
+    if kind.derives(context.config) && !resting {
+        (kind.lifecycle.derive)(parent, context, &mut derivation);
+        custom::derive(kind, parent, context, &mut derivation);
+    }
     derivation
 }

@@ -1,13 +1,263 @@
 //! The labels and annotations that say whose a companion is.
 
-use serde_json::Value;
+use std::{fmt, sync::Arc};
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
 
 use super::Companion;
-use crate::kinds::Kind;
+use crate::{
+    kinds::Kind,
+    object::{Object, ObjectRef, set, sha256},
+};
 
+pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+/// Selects every companion.
+pub const SELECTOR: &str = "app.kubernetes.io/managed-by=trellis";
+pub const PENDING: &str = "trellis.garden/pending";
+pub const PENDING_SINCE: &str = "trellis.garden/pending-since";
+/// The requester, while pending.
+pub const PENDING_BY: &str = "trellis.garden/pending-by";
+pub const PARENT: &str = "trellis.garden/parent";
+pub const PARENT_UID: &str = "trellis.garden/parent-uid";
+pub const DEFINITION: &str = "trellis.garden/definition";
+/// `<hash of the object's name>-<hash of what was derived>`. The first half tells a companion from a
+/// user's copy of one. The second shows that the derivation has changed, also by losing a field.
+pub const DIGEST: &str = "trellis.garden/digest";
+/// The keys that Trellis set besides its marks, for the guards.
+const LABEL_KEYS: &str = "trellis.garden/labels";
+const ANNOTATION_KEYS: &str = "trellis.garden/annotations";
+/// On a Namespace that existed before its parent had it.
+pub const ADOPTED: &str = "trellis.garden/adopted";
+
+pub const KEEP: &str = "trellis.garden/keep";
+pub const UPSTREAM_KEEP: &str = "namespace.gardener.cloud/keep-after-project-deletion";
+pub const PAUSED: &str = "trellis.garden/paused";
 pub const CREATED_BY: &str = "trellis.garden/created-by";
 
+/// A parent's name as the marks give it: `<Kind>.<group>/[<namespace>/]<name>`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ParentKey(Arc<str>);
+
+impl ParentKey {
+    pub fn new(kind: &Kind, namespace: Option<&str>, name: &str) -> Self {
+        Self(match namespace {
+            Some(namespace) => format!("{}/{namespace}/{name}", kind.id).into(),
+            None => format!("{}/{name}", kind.id).into(),
+        })
+    }
+
+    pub fn of(kind: &Kind, parent: &Value) -> Self {
+        Self::new(kind, parent.namespace().filter(|_| kind.namespaced), parent.name())
+    }
+
+    /// Any text will do: a mark may be a later version's, or damaged. See `parts`.
+    pub fn from_mark(mark: impl Into<Arc<str>>) -> Self {
+        Self(mark.into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Kind, namespace and name. `None` if it names no possible parent.
+    pub fn parts(&self) -> Option<(&'static Kind, Option<&str>, &str)> {
+        let (id, rest) = self.0.split_once('/')?;
+        let kind = Kind::by_id(id)?;
+        let (namespace, name) = match rest.split_once('/') {
+            Some((namespace, name)) => (Some(namespace), name),
+            None => (None, rest),
+        };
+        let plausible = |part: &str| !matches!(part, "" | "." | "..") && !part.contains('/');
+        (kind.namespaced == namespace.is_some() && plausible(name) && namespace.is_none_or(plausible))
+            .then_some((kind, namespace, name))
+    }
+}
+
+impl fmt::Display for ParentKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// A parent, as the decisions about its companions see it.
+#[derive(Clone, Copy)]
+pub struct Owner<'a> {
+    pub kind: &'static Kind,
+    pub key: &'a ParentKey,
+    pub object: &'a Value,
+    pub home: Option<&'a str>,
+}
+
+impl Owner<'_> {
+    pub fn has_marked(&self, object: &Value) -> bool {
+        parent_of(object) == Some(self.key.as_str())
+    }
+
+    /// The name of the Namespace that goes with this parent.
+    pub fn own_namespace(&self) -> Option<&str> {
+        self.home.filter(|_| self.kind.lifecycle.home.is_some())
+    }
+}
+
+/// The parent that an object is marked for. Marks that were copied from another object do not count.
+pub fn parent_of(object: &Value) -> Option<&str> {
+    let parent = object.annotation(PARENT)?;
+    let made_for = object.annotation(DIGEST).and_then(|digest| digest.split_once('-'));
+    made_for.is_none_or(|(name, _)| name == name_hash(&ObjectRef::of(object))).then_some(parent)
+}
+
+pub fn is_pending(object: &Value) -> bool {
+    object.label(PENDING) == Some("true")
+}
+
+/// Never before the object was created, so that one from a backup gets its grace anew.
+pub fn pending_since(object: &Value) -> Option<Timestamp> {
+    let marked: Timestamp = object.annotation(PENDING_SINCE).filter(|_| is_pending(object))?.parse().ok()?;
+    let created = object.text("/metadata/creationTimestamp").and_then(|time| time.parse().ok());
+    Some(created.map_or(marked, |created| marked.max(created)))
+}
+
+pub fn is_kept(object: &Value) -> bool {
+    object.flag(KEEP) || object.flag(UPSTREAM_KEEP)
+}
+
+fn short_hash(text: String, length: usize) -> String {
+    sha256(text).chars().take(length).collect()
+}
+
+fn name_hash(id: &ObjectRef) -> String {
+    short_hash(id.to_string(), 8)
+}
+
+fn annotate(object: &mut Value, key: &str, value: impl Into<Value>) {
+    set(object, &["metadata", "annotations", key], value);
+}
+
+/// The companion with the marks that do not depend on a parent.
+pub fn unowned(companion: &Companion) -> Value {
+    let mut object = companion.object.clone();
+    for (field, mark) in [("labels", LABEL_KEYS), ("annotations", ANNOTATION_KEYS)] {
+        if let Some(map) = companion.object["metadata"][field].as_object().filter(|map| !map.is_empty()) {
+            annotate(&mut object, mark, map.keys().map(String::as_str).collect::<Vec<_>>().join(","));
+        }
+    }
+    let digest = format!("{}-{}", name_hash(&companion.id), short_hash(companion.object.to_string(), 16));
+    annotate(&mut object, DIGEST, digest);
+    annotate(&mut object, DEFINITION, companion.definition.as_str());
+    set(&mut object, &["metadata", "labels", MANAGED_BY], "trellis");
+    object
+}
+
 /// The companion as it stands in the cluster once it is confirmed.
-pub fn confirmed(companion: &Companion, _kind: &Kind, _parent: &Value) -> Value {
-    companion.object.clone()
+pub fn confirmed(companion: &Companion, kind: &Kind, parent: &Value) -> Value {
+    let mut object = unowned(companion);
+    annotate(&mut object, PARENT, ParentKey::of(kind, parent).as_str());
+    if let Some(uid) = parent.uid() {
+        annotate(&mut object, PARENT_UID, uid);
+    }
+    object
+}
+
+/// The companion as admission writes it.
+pub fn pending(companion: &Companion, owner: &Owner, requester: &str, now: Timestamp) -> Value {
+    let mut object = confirmed(companion, owner.kind, owner.object);
+    set(&mut object, &["metadata", "labels", PENDING], "true");
+    annotate(&mut object, PENDING_SINCE, format!("{now:.3}"));
+    annotate(&mut object, PENDING_BY, requester);
+    object
+}
+
+/// The merge patch that binds a companion to its stored parent.
+pub fn confirmation(parent: &Value) -> Value {
+    json!({"metadata": {
+        "labels": {MANAGED_BY: "trellis", PENDING: null},
+        "annotations": {PENDING_SINCE: null, PENDING_BY: null, PARENT_UID: parent.uid()},
+    }})
+}
+
+/// The merge patch that adopts `found`. Upstream's owner reference goes, or the garbage collector
+/// would bypass the safeguards of release.
+pub fn adoption(owner: &Owner, companion: &Companion, found: &Value) -> Value {
+    let parent = owner.object;
+    let to_parent = |reference: &&Value| {
+        let api_version = reference.text("/apiVersion").unwrap_or("");
+        api_version.split('/').next() == Some(owner.kind.api.group())
+            && reference["kind"] == *owner.kind.api.kind
+            && reference["name"] == parent.name()
+    };
+    let (dropped, others): (Vec<_>, Vec<_>) = found.items("/metadata/ownerReferences").iter().partition(to_parent);
+    let mut patch = confirmation(parent);
+    annotate(&mut patch, PARENT, owner.key.as_str());
+    annotate(&mut patch, DEFINITION, companion.definition.as_str());
+    annotate(&mut patch, DIGEST, format!("{}-adopted", name_hash(&companion.id)));
+    if !dropped.is_empty() {
+        set(&mut patch, &["metadata", "ownerReferences"], json!((!others.is_empty()).then_some(others)));
+    }
+    if companion.id.is_namespace() {
+        annotate(&mut patch, ADOPTED, "true");
+        if !dropped.iter().any(|reference| reference.text("/uid") == parent.uid()) {
+            annotate(&mut patch, KEEP, "true");
+        }
+    }
+    patch
+}
+
+/// The merge patch that leaves a companion to its users.
+pub fn removal(owner: &Owner, found: &Value) -> Value {
+    let mut labels = vec![MANAGED_BY, PENDING];
+    let mut annotations =
+        vec![PENDING_SINCE, PENDING_BY, PARENT, PARENT_UID, DEFINITION, DIGEST, LABEL_KEYS, ANNOTATION_KEYS, ADOPTED, KEEP];
+    if let Some(home) = owner.kind.lifecycle.home.as_ref().filter(|_| ObjectRef::of(found).is_namespace()) {
+        labels.extend(home.project_labels);
+        annotations.extend(home.project_annotations);
+    }
+    let nulls = |keys: Vec<&str>| keys.into_iter().map(|key| (key, Value::Null)).collect::<Value>();
+    json!({"metadata": {"labels": nulls(labels), "annotations": nulls(annotations)}})
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::companion::testing::Case;
+
+    #[test]
+    fn a_copy_under_another_name_is_not_marked() {
+        let case = Case::kubexcloud("dev");
+        let mut namespace = case.confirmed("Namespace");
+        assert_eq!(parent_of(&namespace), Some("Project.cloud.kubexcloud.com/dev"));
+        namespace["metadata"]["name"] = "my-copy".into();
+        assert_eq!(parent_of(&namespace), None);
+    }
+
+    /// Stored companions carry this value, so a later version must compute the same.
+    #[test]
+    fn the_name_half_of_the_digest_is_fixed() {
+        let namespace = Case::kubexcloud("dev").confirmed("Namespace");
+        let expected = &sha256("Namespace kxc-proj-dev")[..8];
+        assert_eq!(namespace.annotation(DIGEST).unwrap().split_once('-').unwrap().0, expected);
+    }
+
+    #[test]
+    fn a_damaged_mark_names_no_parent() {
+        for mark in ["", "Shoot.core.gardener.cloud/web", "Project.core.gardener.cloud/", "Pod/x", "Shoot.core.gardener.cloud/../x"] {
+            assert!(ParentKey::from_mark(mark).parts().is_none(), "{mark}");
+        }
+        let key = ParentKey::from_mark("Shoot.core.gardener.cloud/garden-dev/web");
+        assert!(matches!(key.parts(), Some((_, Some("garden-dev"), "web"))));
+    }
+
+    #[test]
+    fn only_a_reference_to_this_very_parent_spares_an_adopted_namespace_the_keep_mark() {
+        let case = Case::kubexcloud("dev");
+        let keep = |uid: &str| {
+            let reference = json!({"apiVersion": "cloud.kubexcloud.com/v1alpha1", "kind": "Project", "name": "dev", "uid": uid});
+            let found = json!({"metadata": {"ownerReferences": [reference, {"kind": "Other"}]}});
+            let patch = adoption(&case.owner(), &case.companion("Namespace"), &found);
+            assert_eq!(patch["metadata"]["ownerReferences"], json!([{"kind": "Other"}]));
+            patch.flag(KEEP)
+        };
+        assert!(!keep(case.parent.uid().unwrap()));
+        assert!(keep("an-earlier-parent"));
+    }
 }

@@ -1,8 +1,22 @@
 //! Companions: how they are derived and marked, and the decisions about them.
+//!
+//! Every decision here is a pure function from what was found to what to do. Admission and the
+//! reconciler do the finding and the doing.
 
+pub mod claim;
+pub mod condition;
 mod derivation;
+pub mod drift;
+pub mod isolation;
+mod lifecycle;
 pub mod marks;
+pub mod release;
+pub mod state;
+#[cfg(test)]
+pub mod testing;
 
-pub use self::derivation::{Apis, Companion, Context, Derivation, Facts, Leftovers, Shortfall, derive};
-
-pub struct Lifecycle {}
+pub use self::{
+    derivation::{Apis, Companion, Context, Derivation, Facts, Leftovers, Shortfall, Step, derive},
+    lifecycle::{Evidence, FINALIZER, Home, Input, Lifecycle, Operation, inputs_in_use, kinds_in_use},
+    marks::{Owner, ParentKey},
+};

@@ -1,3 +1,0 @@
-use crate::companion::Lifecycle;
-
-pub static LIFECYCLE: Lifecycle = Lifecycle {};

@@ -1,0 +1,104 @@
+//! Gardener's extension contract: which operation is due, and how it is reported.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::{
+    companion::{
+        Operation,
+        condition::{Status, rfc3339},
+    },
+    object::Object,
+};
+
+pub const FINALIZER: &str = "extensions.gardener.cloud/infrastructure";
+pub const ANNOTATION: &str = "gardener.cloud/operation";
+
+fn last<'a>(object: &'a Value, field: &str) -> Option<&'a str> {
+    object["status"]["lastOperation"][field].as_str()
+}
+
+pub fn operation(object: &Value) -> Operation {
+    let succeeded = last(object, "state") == Some("Succeeded");
+    match (object.annotation(ANNOTATION), last(object, "type")) {
+        (Some("wait-for-state"), _) => Operation::WaitForState,
+        (Some("migrate"), _) => Operation::Migrate,
+        _ if object.is_deleting() => Operation::Delete,
+        (Some("restore"), _) => Operation::Restore,
+        (_, None) => Operation::Create,
+        (_, Some("Create")) if !succeeded => Operation::Create,
+        (_, Some("Restore")) if !succeeded => Operation::Restore,
+        (_, Some("Migrate")) if !succeeded => Operation::Migrate,
+        (_, Some("Migrate")) => Operation::Migrated,
+        _ => Operation::Reconcile,
+    }
+}
+
+/// The operation is to be reported. Repairs between operations are not.
+pub fn is_due(object: &Value, operation: Operation) -> bool {
+    match operation {
+        Operation::WaitForState | Operation::Migrated => false,
+        Operation::Reconcile => is_triggered(object) || last(object, "state") != Some("Succeeded"),
+        _ => true,
+    }
+}
+
+pub fn is_triggered(object: &Value) -> bool {
+    object.annotation(ANNOTATION) == Some("reconcile")
+}
+
+fn last_operation(operation: Operation, state: &str, progress: u8, description: &str, now: Timestamp) -> Value {
+    json!({
+        "type": format!("{operation:?}"), "state": state, "progress": progress,
+        "description": description, "lastUpdateTime": rfc3339(now),
+    })
+}
+
+/// The status patch that starts an operation. A retry has none, or it would flap with each failure.
+pub fn start(object: &Value, operation: Operation, now: Timestamp) -> Option<Value> {
+    let retry = last(object, "type") == Some(&format!("{operation:?}")) && last(object, "state") != Some("Succeeded");
+    (!retry).then(|| json!({"lastOperation": last_operation(operation, "Processing", 1, "The operation has started.", now)}))
+}
+
+pub fn finish(object: &Value, operation: Operation, outcome: Result<(), &str>, now: Timestamp, status: &mut Status) {
+    match outcome {
+        Ok(()) => {
+            status.set("lastOperation", last_operation(operation, "Succeeded", 100, "The operation has succeeded.", now));
+            status.set("lastError", Value::Null);
+        }
+        Err(error) if last(object, "state") == Some("Error") && last(object, "description") == Some(error) => {}
+        Err(error) => {
+            status.set("lastOperation", last_operation(operation, "Error", 50, error, now));
+            status.set("lastError", json!({"description": error, "lastUpdateTime": rfc3339(now)}));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_matching_row_wins() {
+        use Operation::*;
+        let rows = [
+            ("wait-for-state", true, "Create", "Succeeded", WaitForState),
+            ("migrate", true, "Create", "Succeeded", Migrate),
+            ("restore", true, "Migrate", "Succeeded", Delete),
+            ("restore", false, "Migrate", "Succeeded", Restore),
+            ("reconcile", false, "Migrate", "Succeeded", Migrated),
+            ("", false, "Migrate", "Error", Migrate),
+            ("", false, "Restore", "Processing", Restore),
+            ("", false, "Create", "Error", Create),
+            ("reconcile", false, "Create", "Succeeded", Reconcile),
+        ];
+        for (annotation, deleting, kind, state, expected) in rows {
+            let object = json!({
+                "metadata": {"annotations": {ANNOTATION: annotation}, "deletionTimestamp": deleting.then_some("now")},
+                "status": {"lastOperation": {"type": kind, "state": state}},
+            });
+            assert_eq!(operation(&object), expected, "{object}");
+        }
+        assert_eq!(operation(&json!({})), Create);
+    }
+}

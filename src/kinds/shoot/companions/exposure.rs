@@ -1,0 +1,208 @@
+//! How a Shoot's API server is reached: its Service, and with SNI its hosts and routes.
+
+use std::net::IpAddr;
+
+use serde_json::{Value, json};
+
+use super::{ControlPlane, aws};
+use crate::{
+    companion::{Context, Derivation},
+    config::{Builtin, Config, Exposure, IngressGateway, Shoots},
+    object::{CONFIG_MAP, DESTINATION_RULE, ENVOY_FILTER, GATEWAY, NAMESPACE, Object, SERVICE, VIRTUAL_SERVICE, set, sha256},
+    rules::names::is_subdomain,
+};
+
+pub const NAME: &str = "kube-apiserver";
+
+fn labels() -> Value {
+    json!({"app": "kubernetes", "role": "apiserver"})
+}
+
+pub(super) fn derive(plane: &ControlPlane, context: &Context, derivation: &mut Derivation) {
+    let sni = context.config.shoots.exposure == Exposure::Sni;
+    let unrouted = derivation.begin(context, Builtin::Routing) && sni && !route(plane, context, derivation);
+    if !derivation.begin(context, Builtin::ApiServerService) {
+        return;
+    }
+    let found = unrouted.then(|| derivation.read(context, SERVICE.named(Some(&plane.home), NAME))).flatten();
+    if found.is_some_and(|service| service["spec"]["type"] == "LoadBalancer") {
+        derivation.wait(Builtin::ApiServerService, format!("Service {NAME} keeps its load balancer until SNI can replace it"));
+        derivation.settled.remove(Builtin::Readvertiser.definition());
+    } else {
+        derivation.add(Builtin::ApiServerService, service(&plane.home, context.config));
+    }
+}
+
+fn service(home: &str, config: &Config) -> Value {
+    let kind = if config.shoots.exposure == Exposure::LoadBalancer { "LoadBalancer" } else { "ClusterIP" };
+    let port = json!({"name": NAME, "protocol": "TCP", "port": 443, "targetPort": 443});
+    let fields = json!({"metadata": {"labels": labels()}, "spec": {"type": kind, "selector": labels(), "ports": [port]}});
+    let mut service = SERVICE.object(Some(home), NAME, fields);
+    if config.shoots.exposure == Exposure::Sni {
+        let gateway = config.shoots.ingress_gateway.namespace.as_str();
+        set(&mut service, &["metadata", "labels", "core.gardener.cloud/apiserver-exposure"], "gardener-managed");
+        set(&mut service, &["metadata", "annotations", "networking.istio.io/exportTo"], gateway);
+    }
+    if config.has_aws_balancer() {
+        set(&mut service, &["metadata", "annotations"], aws::balancer_annotations());
+    }
+    service
+}
+
+/// Returns whether the routes could be derived.
+fn route(plane: &ControlPlane, context: &Context, derivation: &mut Derivation) -> bool {
+    let shoots = &context.config.shoots;
+    let hosts = match hosts(plane, shoots) {
+        Ok(hosts) => hosts,
+        Err(message) => {
+            derivation.fail(Builtin::Routing, message);
+            return false;
+        }
+    };
+    if hosts.is_empty() {
+        let message = "SNI routing waits for a host: set spec.dns.domain, or configure shoots.defaultDomain or shoots.internalDomain";
+        derivation.wait(Builtin::Routing, message);
+        return false;
+    }
+    for host in &hosts {
+        derivation.add(Builtin::Routing, claim(plane, host, context.own_namespace));
+    }
+    if ![GATEWAY, VIRTUAL_SERVICE, DESTINATION_RULE].iter().all(|kind| context.apis.serves(kind)) {
+        let message = "SNI routing waits for Istio: its Gateway, VirtualService and DestinationRule are not served";
+        derivation.wait(Builtin::Routing, message);
+        return false;
+    }
+    for object in routes(&plane.home, &hosts, &shoots.ingress_gateway) {
+        derivation.add(Builtin::Routing, object);
+    }
+    if shoots.proxy_protocol_filter {
+        filter(&plane.home, context, derivation);
+    }
+    true
+}
+
+fn hosts(plane: &ControlPlane, shoots: &Shoots) -> Result<Vec<String>, String> {
+    let default = shoots.default_domain_of(plane.shoot.name(), plane.project);
+    let internal = shoots.internal_domain_of(plane.shoot.name(), plane.project);
+    let external = plane.shoot.text("/spec/dns/domain").or(default.as_deref());
+    // Admission has the same rule, but a Shoot can be stored while the registration is off.
+    if let Some(domain) = external.filter(|domain| ![default.as_deref(), internal.as_deref()].contains(&Some(domain))) {
+        let host = format!("api.{domain}");
+        let under = |parent: &&String| !parent.is_empty() && (host == **parent || host.ends_with(&format!(".{parent}")));
+        if let Some(parent) = [&shoots.default_domain, &shoots.internal_domain].into_iter().find(under) {
+            return Err(format!("spec.dns.domain {domain:?} is not routed: under {parent} a Shoot has only its own name"));
+        }
+    }
+    let mut hosts: Vec<_> = external.into_iter().chain(internal.as_deref()).map(|domain| format!("api.{domain}")).collect();
+    hosts.dedup();
+    match hosts.iter().find(|host| !is_subdomain(host)) {
+        Some(host) => Err(format!("{host:?} is not routed: it is no valid host name")),
+        None => Ok(hosts),
+    }
+}
+
+/// The API server lets only one of two creates have a name, which settles a race between replicas.
+fn claim(plane: &ControlPlane, host: &str, own_namespace: &str) -> Value {
+    let shoot = format!("{}/{}", plane.shoot.namespace().unwrap_or_default(), plane.shoot.name());
+    CONFIG_MAP.object(Some(own_namespace), &format!("host-{}", sha256(host)), json!({"data": {"host": host, "shoot": shoot}}))
+}
+
+fn destination(home: &str) -> String {
+    format!("{NAME}.{home}.svc.cluster.local")
+}
+
+fn routes(home: &str, hosts: &[String], gateway: &IngressGateway) -> [Value; 3] {
+    // Only the gateway needs to see a control plane, not the whole mesh.
+    let export_to = [&gateway.namespace];
+    let server = json!({"hosts": hosts, "port": {"number": 443, "name": "tls", "protocol": "TLS"}, "tls": {"mode": "PASSTHROUGH"}});
+    let tls = json!({
+        "match": [{"port": 443, "sniHosts": hosts}],
+        "route": [{"destination": {"host": destination(home), "port": {"number": 443}}}],
+    });
+    let policy = json!({
+        "connectionPool": {"tcp": {"maxConnections": 5000, "tcpKeepalive": {"time": "7200s", "interval": "75s"}}},
+        "tls": {"mode": "DISABLE"},
+    });
+    [
+        (GATEWAY, json!({"selector": gateway.labels, "servers": [server]})),
+        (VIRTUAL_SERVICE, json!({"exportTo": export_to, "hosts": hosts, "gateways": [NAME], "tls": [tls]})),
+        (DESTINATION_RULE, json!({"exportTo": export_to, "host": destination(home), "trafficPolicy": policy})),
+    ]
+    .map(|(kind, spec)| kind.object(Some(home), NAME, json!({"metadata": {"labels": labels()}, "spec": spec})))
+}
+
+/// In-cluster clients send no usable SNI, so the gateway picks the control plane by the Service's IP.
+fn filter(home: &str, context: &Context, derivation: &mut Derivation) {
+    let gateway = &context.config.shoots.ingress_gateway;
+    let service = derivation.read(context, SERVICE.named(Some(home), NAME));
+    let address = service.and_then(|service| service.text("/spec/clusterIP")?.parse::<IpAddr>().ok());
+    let namespace = derivation.read(context, NAMESPACE.named(None, &gateway.namespace));
+    let waits = |what: &str| format!("EnvoyFilter {home} waits for {what}");
+    let address = match address {
+        _ if !context.apis.serves(&ENVOY_FILTER) => return derivation.wait(Builtin::Routing, waits("Istio to serve its kind")),
+        None => return derivation.wait(Builtin::Routing, waits("the cluster IP of Service kube-apiserver")),
+        _ if namespace.is_none() => return derivation.wait(Builtin::Routing, waits(&format!("Namespace {}", gateway.namespace))),
+        Some(address) => address,
+    };
+    let cluster = format!("outbound|443||{}", destination(home));
+    let proxy = json!({
+        "name": "envoy.filters.network.tcp_proxy",
+        "typed_config": {
+            "@type": "type.googleapis.com/envoy.extensions.filters.network.tcp_proxy.v3.TcpProxy",
+            "stat_prefix": cluster,
+            "cluster": cluster,
+        },
+    });
+    let range = json!({"address_prefix": address, "prefix_len": if address.is_ipv4() { 32 } else { 128 }});
+    let patch = json!({
+        "applyTo": "FILTER_CHAIN",
+        "match": {"context": "ANY", "listener": {"portNumber": 8443}},
+        "patch": {
+            "operation": "ADD",
+            "value": {"filters": [proxy], "filter_chain_match": {"destination_port": 443, "prefix_ranges": [range]}},
+        },
+    });
+    let spec = json!({"workloadSelector": {"labels": gateway.labels}, "configPatches": [patch]});
+    derivation.add(Builtin::Routing, ENVOY_FILTER.object(Some(&gateway.namespace), home, json!({"spec": spec})));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::companion::testing::Case;
+
+    const SNI: &str = "shoots: {exposure: SNI, defaultDomain: example.com, internalDomain: example.net, proxyProtocolFilter: true}";
+
+    fn found_service(spec: Value) -> Value {
+        SERVICE.object(Some("shoot--dev--web"), NAME, json!({"spec": spec}))
+    }
+
+    #[test]
+    fn the_filter_waits_for_the_real_address_of_either_family() {
+        let case = || Case::shoot(json!({})).configured(SNI).serving_all().with(NAMESPACE.object(None, "istio-ingress", json!({})));
+        assert!(case().derive().waiting[0].message.contains("cluster IP"));
+        for (address, length) in [("10.96.0.17", 32), ("fd00::17", 128)] {
+            let filter = case().with(found_service(json!({"clusterIP": address}))).companion("EnvoyFilter").object;
+            let ranges = &filter["spec"]["configPatches"][0]["patch"]["value"]["filter_chain_match"]["prefix_ranges"];
+            assert_eq!(*ranges, json!([{"address_prefix": address, "prefix_len": length}]));
+        }
+    }
+
+    #[test]
+    fn a_stored_shoot_gets_no_route_for_anothers_name_or_a_wildcard() {
+        for domain in ["web.prod.example.com", "web.prod.internal.example.net", "*.example.org"] {
+            let derivation = Case::shoot(json!({"dns": {"domain": domain}})).configured(SNI).serving_all().derive();
+            assert!(derivation.failed[0].message.contains("is not routed"), "{domain}");
+            assert!(!derivation.companions.iter().any(|companion| companion.definition == "builtin:routing"));
+        }
+    }
+
+    #[test]
+    fn a_load_balancer_stays_until_routes_can_replace_it() {
+        let case = Case::shoot(json!({})).configured(SNI).with(found_service(json!({"type": "LoadBalancer"})));
+        let derivation = case.derive();
+        assert!(!derivation.companions.iter().any(|companion| companion.id.kind == SERVICE));
+        assert!(!derivation.settled.contains_key("builtin:apiServerService"));
+        assert_eq!(case.serving_all().companion("Service").object["spec"]["type"], "ClusterIP");
+    }
+}

@@ -1,0 +1,178 @@
+//! Cluster identities, and the ManagedResources that deliver them.
+
+use std::time::Duration;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::ControlPlane;
+use crate::{
+    companion::{
+        Companion, Context, Derivation,
+        condition::{self, Observed, Progress, Status},
+        marks,
+    },
+    config::{Builtin, Config},
+    object::{ApiKind, CONFIG_MAP, MANAGED_RESOURCE, NAMESPACE, Object, SECRET},
+};
+
+/// The ConfigMap's name, and its key.
+pub const NAME: &str = "cluster-identity";
+const DELIVERY: &str = "shoot-core-cluster-identity";
+const APPLIED: &str = "ClusterIdentityApplied";
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub fn config_map(namespace: &str, identity: &str, origin: &str) -> Value {
+    CONFIG_MAP.object(Some(namespace), NAME, json!({"immutable": true, "data": {NAME: identity, "origin": origin}}))
+}
+
+pub fn value_of(config_map: &Value) -> Option<&str> {
+    config_map.text("/data/cluster-identity")
+}
+
+pub(super) fn derive(plane: &ControlPlane, context: &Context, derivation: &mut Derivation) {
+    let stored = derivation.begin(context, Builtin::ClusterIdentity);
+    let delivered = derivation.begin(context, Builtin::IdentityDelivery) && context.apis.serves(&MANAGED_RESOURCE);
+    if !stored && !delivered {
+        return;
+    }
+    // An identity that was ever confirmed never changes, so a new one is the last resort.
+    let found = stored.then(|| derivation.read(context, CONFIG_MAP.named(Some(&plane.home), NAME))).flatten();
+    let confirmed = plane.shoot.text("/status/clusterIdentity").or(found.filter(|found| !marks::is_pending(found)).and_then(value_of));
+    let new = || Some(format!("{}-{}-{}", plane.home, plane.uid?, context.cluster_identity?));
+    let Some(identity) = confirmed.map(String::from).or_else(new) else {
+        let waits = |what: &str| format!("{what} waits for the Shoot's UID and for kube-system/{NAME}");
+        if stored {
+            derivation.wait(Builtin::ClusterIdentity, waits("ConfigMap cluster-identity"));
+        }
+        if delivered {
+            derivation.wait(Builtin::IdentityDelivery, waits("ManagedResource shoot-core-cluster-identity"));
+        }
+        return;
+    };
+    if stored {
+        derivation.add(Builtin::ClusterIdentity, config_map(&plane.home, &identity, "shoot"));
+    }
+    if delivered {
+        let fields = json!({
+            "metadata": {"labels": {"origin": "gardener"}},
+            "spec": {"injectLabels": {"shoot.gardener.cloud/no-cleanup": "true"}},
+        });
+        for object in delivery(&plane.home, DELIVERY, &config_map("kube-system", &identity, "shoot"), fields) {
+            derivation.add(Builtin::IdentityDelivery, object);
+        }
+    }
+    derivation.status.insert("clusterIdentity".into(), identity.into());
+}
+
+/// The Secret that holds `payload`, and the ManagedResource that applies it.
+fn delivery(namespace: &str, name: &str, payload: &Value, mut fields: Value) -> [Value; 2] {
+    let secret_name = format!("managedresource-{name}");
+    // JSON is YAML too, should a string ever fail to serialise.
+    let manifest = serde_saphyr::to_string(payload).unwrap_or_else(|_| payload.to_string());
+    let data = json!({"configmap__kube-system__cluster-identity.yaml": BASE64_STANDARD.encode(manifest)});
+    json_patch::merge(&mut fields, &json!({"spec": {"secretRefs": [{"name": secret_name}], "keepObjects": false}}));
+    [
+        SECRET.object(Some(namespace), &secret_name, json!({"type": "Opaque", "data": data})),
+        MANAGED_RESOURCE.object(Some(namespace), name, fields),
+    ]
+}
+
+pub fn seed_kinds(config: &Config) -> Vec<ApiKind> {
+    if config.derive && config.builtins.seed_identity { vec![SECRET, MANAGED_RESOURCE] } else { Vec::new() }
+}
+
+/// This cluster's own delivery, from `kube-system/cluster-identity`. It has no parent.
+pub fn seed_companions(own: &Value) -> Vec<Companion> {
+    // A seed that is itself a Shoot gets its identity from above, and must not have two writers.
+    let Some(identity) = value_of(own).filter(|_| own.text("/data/origin").is_none_or(|origin| origin == "seed")) else {
+        return Vec::new();
+    };
+    let fields = json!({"metadata": {"labels": {"gardener.cloud/role": "seed-system-component"}}, "spec": {"class": "seed"}});
+    let objects = delivery("garden", NAME, &config_map("kube-system", identity, "seed"), fields);
+    objects.into_iter().map(|object| Companion::new(Builtin::SeedIdentity.definition(), object)).collect()
+}
+
+pub(super) fn status(observed: &Observed, status: &mut Status) {
+    if !matches!(observed.progress, Progress::Ready | Progress::Waiting | Progress::Failed) {
+        return;
+    }
+    let Some(home) = observed.derivation.home.as_deref() else { return };
+    // These never change once written, so they wait until the home is known to be this Shoot's.
+    let namespace = NAMESPACE.named(None, home);
+    let derived = |id| observed.derivation.companions.iter().any(|companion| companion.id == *id);
+    if observed.in_place.contains(&namespace) || !derived(&namespace) {
+        for (field, value) in &observed.derivation.status {
+            status.set(field, value.clone());
+        }
+    }
+    let resource = MANAGED_RESOURCE.named(Some(home), DELIVERY);
+    if derived(&resource) {
+        report_delivery(observed, observed.facts.get(&resource).and_then(Option::as_ref), status);
+    } else {
+        status.remove_condition(APPLIED);
+    }
+}
+
+fn report_delivery(observed: &Observed, resource: Option<&Value>, status: &mut Status) {
+    let Some(problem) = resource.map_or(Some("does not exist".into()), unhealthy) else {
+        return status.condition(APPLIED, true, "Applied", &format!("ManagedResource {DELIVERY} is applied and healthy."));
+    };
+    let failing = condition::find(observed.parent, APPLIED).filter(|condition| condition["status"] != "True");
+    let since = failing.and_then(|condition| condition.text("/lastTransitionTime")?.parse::<Timestamp>().ok());
+    let waited = since.and_then(|since| Duration::try_from(observed.now.duration_since(since)).ok()).unwrap_or_default();
+    status.recheck = PATIENCE.checked_sub(waited).filter(|left| !left.is_zero());
+    let message = format!("ManagedResource {DELIVERY} {problem}.");
+    match status.recheck {
+        Some(_) => status.condition(APPLIED, false, "Waiting", &message),
+        None => {
+            let message = format!("Not applied within two minutes: check gardener-resource-manager. {message}");
+            status.condition(APPLIED, false, "TimedOut", &message);
+        }
+    }
+}
+
+fn unhealthy(resource: &Value) -> Option<String> {
+    if resource["status"]["observedGeneration"] != resource["metadata"]["generation"] {
+        return Some("has not been observed by its controller".into());
+    }
+    let holds = |kind: &&str| condition::find(resource, kind).is_some_and(|condition| condition["status"] == "True");
+    ["ResourcesApplied", "ResourcesHealthy"].into_iter().find(|kind| !holds(kind)).map(|kind| format!("lacks {kind}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::companion::testing::Case;
+
+    fn identity(case: &Case) -> Value {
+        case.derive().status["clusterIdentity"].clone()
+    }
+
+    #[test]
+    fn a_confirmed_identity_outranks_a_new_one_and_the_status_outranks_both() {
+        let mut found = config_map("shoot--dev--web", "confirmed", "shoot");
+        let mut case = Case::shoot(json!({})).with(found.clone());
+        assert_eq!(identity(&case), "confirmed");
+        case.parent["status"] = json!({"clusterIdentity": "recorded"});
+        assert_eq!(identity(&case), "recorded");
+        found["metadata"]["labels"] = json!({marks::PENDING: "true"});
+        assert_eq!(identity(&Case::shoot(json!({})).with(found)), "shoot--dev--web-parent-uid-my-garden");
+    }
+
+    #[test]
+    fn the_payload_keeps_any_identity_as_text() {
+        for identity in ["0644", "yes", "a: b\n---\nkind: Pod"] {
+            let payload = config_map("kube-system", identity, "seed");
+            let secret = &seed_companions(&payload)[0].object;
+            let encoded = secret["data"]["configmap__kube-system__cluster-identity.yaml"].as_str().unwrap();
+            assert_eq!(serde_saphyr::from_slice::<Value>(&BASE64_STANDARD.decode(encoded).unwrap()).unwrap(), payload);
+        }
+    }
+
+    #[test]
+    fn a_seed_that_is_a_shoot_delivers_nothing_to_itself() {
+        assert!(seed_companions(&config_map("kube-system", "from-above", "shoot")).is_empty());
+    }
+}

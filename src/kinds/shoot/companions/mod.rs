@@ -1,0 +1,183 @@
+//! What a Shoot brings with it: its control-plane namespace, and what goes into it.
+
+mod aws;
+mod exposure;
+pub mod identity;
+pub mod workloads;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+pub use self::aws::is_outdated_image;
+use crate::{
+    companion::{Context, Derivation, Evidence, Home, Input, Lifecycle, marks},
+    config::{Builtin, Config},
+    kinds::gardener_project::companions::ROLE,
+    object::{
+        ApiKind, CONFIG_MAP, DEPLOYMENT, DESTINATION_RULE, ENVOY_FILTER, GATEWAY, MANAGED_RESOURCE, NAMESPACE, Object,
+        SECRET, SERVICE, VIRTUAL_SERVICE, set,
+    },
+};
+
+pub const PROVIDER: &str = "shoot.gardener.cloud/provider";
+const UID: &str = "shoot.gardener.cloud/uid";
+const AVAILABILITY: &str = "high-availability-config.resources.gardener.cloud";
+
+pub static LIFECYCLE: Lifecycle = Lifecycle {
+    derive,
+    kinds,
+    inputs,
+    home: Some(Home { evidence, project_labels: &[], project_annotations: &[], residents: None }),
+    in_project: true,
+    status: identity::status,
+    ..Lifecycle::PLAIN
+};
+
+fn kinds(config: &Config) -> Vec<ApiKind> {
+    let (on, aws) = (&config.builtins, config.seed.provider == "aws");
+    let groups = [
+        (on.shoot_namespace, vec![NAMESPACE]),
+        (on.cluster_identity, vec![CONFIG_MAP]),
+        (on.identity_delivery, vec![SECRET, MANAGED_RESOURCE]),
+        (on.api_server_service, vec![SERVICE]),
+        (on.routing, vec![CONFIG_MAP, GATEWAY, VIRTUAL_SERVICE, DESTINATION_RULE, ENVOY_FILTER]),
+        (on.readvertiser && aws, vec![DEPLOYMENT]),
+        (on.backup && aws, vec![SECRET]),
+    ];
+    groups.into_iter().filter(|(on, _)| *on).flat_map(|(_, kinds)| kinds).collect()
+}
+
+fn inputs(config: &Config) -> Vec<Input> {
+    let input = |kind, name: &str, shared| Input { kind, name: name.into(), shared };
+    let all = [
+        (config.has_readvertiser(), input(SECRET, aws::READVERTISER, false)),
+        (config.builtins.backup && config.has_backup(), input(SECRET, &config.aws.backup.secret_name, true)),
+        (config.builtins.workloads, input(SECRET, workloads::CREDENTIALS, false)),
+        (config.builtins.workloads, input(CONFIG_MAP, workloads::CLOUD_CONFIG, false)),
+    ];
+    all.into_iter().filter(|(on, _)| *on).map(|(_, input)| input).collect()
+}
+
+fn evidence(_: &Value, namespace: &Value) -> Evidence {
+    if namespace.label(ROLE) == Some("shoot") { Evidence::Weak } else { Evidence::None }
+}
+
+/// The Project's name from the technical ID, for a Shoot whose Project has gone with its CRD.
+fn recorded_project(shoot: &Value) -> Option<&str> {
+    let id = shoot.text("/status/technicalID")?;
+    id.strip_prefix("shoot--")?.strip_suffix(shoot.name())?.strip_suffix("--")
+}
+
+/// A Shoot, with what every group of its companions needs.
+struct ControlPlane<'a> {
+    shoot: &'a Value,
+    project: &'a str,
+    home: String,
+    /// `status.uid`, which outlives a restore.
+    uid: Option<&'a str>,
+}
+
+fn derive(shoot: &Value, context: &Context, derivation: &mut Derivation) {
+    let plane = match control_plane(shoot, context, derivation) {
+        Ok(plane) => plane,
+        Err(message) => return derivation.fail_whole(message),
+    };
+    if !derivation.add_home(context, Builtin::ShootNamespace, namespace(&plane, context.config)) {
+        return;
+    }
+    derivation.status.insert("technicalID".into(), plane.home.as_str().into());
+    derivation.status.extend(plane.uid.map(|uid| ("uid".into(), uid.into())));
+    identity::derive(&plane, context, derivation);
+    aws::derive(&plane, context, derivation);
+    exposure::derive(&plane, context, derivation);
+}
+
+fn control_plane<'a>(shoot: &'a Value, context: &Context<'a>, derivation: &mut Derivation) -> Result<ControlPlane<'a>, String> {
+    check_shape(shoot)?;
+    let project = context.project.or_else(|| recorded_project(shoot)).ok_or_else(|| {
+        format!("no Gardener Project has {:?} as its spec.namespace", shoot.namespace().unwrap_or_default())
+    })?;
+    let (current, legacy) = (format!("shoot--{project}--{}", shoot.name()), format!("shoot-{project}-{}", shoot.name()));
+    // Whoever may write the status must not be able to point it at another Shoot's namespace.
+    let home = match shoot.text("/status/technicalID") {
+        Some(id) if id == legacy => legacy,
+        Some(id) if id != current => return Err(format!("status.technicalID is {id:?}, but must be {current} or {legacy}")),
+        _ => current,
+    };
+    let found = derivation.read(context, NAMESPACE.named(None, &home));
+    let recorded = found.filter(|found| !marks::is_pending(found)).and_then(|found| found.annotation(UID));
+    let uid = shoot.text("/status/uid").or(recorded.filter(|uid| !uid.is_empty())).or(shoot.uid());
+    Ok(ControlPlane { shoot, project, home, uid })
+}
+
+/// A field of the wrong type would read as absent, and what it had given would be pruned.
+fn check_shape(shoot: &Value) -> Result<(), String> {
+    let spec = &shoot["spec"];
+    let check = |field: &str, fits: bool| if fits { Ok(()) } else { Err(format!("spec.{field} cannot be read")) };
+    check("provider.type", spec.text("/provider/type").is_some())?;
+    check("dns", spec["dns"].is_null() || spec["dns"].is_object())?;
+    check("dns.domain", Option::<&str>::deserialize(&spec["dns"]["domain"]).is_ok())?;
+    check("hibernation.enabled", Option::<bool>::deserialize(&spec["hibernation"]["enabled"]).is_ok())
+}
+
+fn namespace(plane: &ControlPlane, config: &Config) -> Value {
+    let spec = &plane.shoot["spec"];
+    let mut namespace = NAMESPACE.object(None, &plane.home, json!({}));
+    let mut put = |field: &str, key: &str, value: Option<&str>| {
+        if let Some(value) = value {
+            set(&mut namespace, &["metadata", field, key], value);
+        }
+    };
+    let seed = Some(config.seed.provider.as_str()).filter(|provider| !provider.is_empty());
+    put("labels", ROLE, Some("shoot"));
+    put("labels", PROVIDER, spec.text("/provider/type"));
+    put("labels", "networking.shoot.gardener.cloud/provider", spec.text("/networking/type"));
+    put("labels", "seed.gardener.cloud/provider", seed);
+    put("labels", "backup.gardener.cloud/provider", seed);
+    put("labels", "pod-security.kubernetes.io/enforce", Some("privileged"));
+    put("labels", &format!("{AVAILABILITY}/consider"), Some("true"));
+    let enabled = spec.items("/extensions").iter().filter(|extension| extension["disabled"] != true);
+    for extension in enabled.filter_map(|extension| extension.text("/type")) {
+        put("labels", &format!("extensions.gardener.cloud/{extension}"), Some("true"));
+    }
+
+    let tolerance = spec.text("/controlPlane/highAvailability/failureTolerance/type");
+    let zones = spec.items("/controlPlane/zones").iter().filter_map(Value::as_str).collect::<Vec<_>>().join(",");
+    put("annotations", UID, plane.uid);
+    put("annotations", &format!("{AVAILABILITY}/failure-tolerance-type"), tolerance.or(Some("")));
+    put("annotations", &format!("{AVAILABILITY}/zones"), Some(zones.as_str()).filter(|zones| !zones.is_empty()));
+    namespace
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::companion::testing::Case;
+
+    #[test]
+    fn the_technical_id_may_be_the_old_form_but_not_anothers() {
+        let with = |id: &str| {
+            let mut case = Case::shoot(json!({}));
+            case.parent["status"] = json!({"technicalID": id});
+            case.derive()
+        };
+        assert_eq!(with("shoot-dev-web").home.as_deref(), Some("shoot-dev-web"));
+        let stolen = with("shoot--prod--web");
+        assert!(stolen.companions.is_empty() && stolen.failed[0].message.contains("status.technicalID"));
+    }
+
+    #[test]
+    fn an_unreadable_shoot_settles_nothing() {
+        let derivation = Case::shoot(json!({"dns": {"domain": 7}})).derive();
+        assert!(derivation.settled.is_empty());
+        assert_eq!(derivation.failed[0].message, "spec.dns.domain cannot be read");
+    }
+
+    #[test]
+    fn only_enabled_extensions_label_the_namespace() {
+        let spec = json!({"extensions": [{"type": "dns"}, {"type": "certs", "disabled": true}]});
+        let namespace = Case::shoot(spec).companion("Namespace").object;
+        assert_eq!(namespace.label("extensions.gardener.cloud/dns"), Some("true"));
+        assert_eq!(namespace.label("extensions.gardener.cloud/certs"), None);
+    }
+}
