@@ -1,1 +1,145 @@
-//!
+//! Answering reviews: defaults, verdicts, and the first write of each companion.
+
+mod answer;
+mod ledger;
+mod mutate;
+mod provision;
+pub mod review;
+mod validate;
+mod workloads;
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use self::{
+    answer::{Allowed, Refusal},
+    ledger::Ledger,
+    review::Review,
+};
+use crate::{
+    cluster::{
+        Replica,
+        api::{Api, ApiError, Resource},
+    },
+    config::Config,
+    engine::Webhook,
+    kinds::{Kind, Subject},
+    metrics::METRICS,
+    object::Object,
+};
+
+/// The chart's `timeoutSeconds`, for callers that name none.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const ACCESS_REVIEWS: Resource = Resource::fixed("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews");
+
+pub struct Admission {
+    config: Arc<Config>,
+    replica: Option<Arc<Replica>>,
+    ledger: Arc<Ledger>,
+}
+
+/// One review of a parent.
+struct Call<'a> {
+    admission: &'a Admission,
+    review: &'a Review<'a>,
+    kind: &'static Kind,
+    /// Every call to the API server ends by then, which leaves time to say what failed.
+    deadline: Instant,
+}
+
+impl Admission {
+    pub fn new(config: Arc<Config>, replica: Option<Arc<Replica>>) -> Self {
+        let ledger = Arc::new(Ledger::new(&config));
+        if let Some(replica) = &replica {
+            replica.listen(Arc::<Ledger>::downgrade(&ledger));
+        }
+        Self { config, replica, ledger }
+    }
+
+    pub async fn review(&self, webhook: Webhook, body: &[u8], timeout: Option<Duration>) -> Result<Vec<u8>, String> {
+        let started = Instant::now();
+        let review = Review::parse(body)?;
+        let deadline = started + timeout.unwrap_or(DEFAULT_TIMEOUT).min(Duration::from_secs(30)) * 4 / 5;
+        let kind = Kind::find(&review.kind.group, &review.kind.kind);
+        let outcome = match (kind.filter(|kind| (kind.enabled)(&self.config)), webhook) {
+            _ if !review.sub_resource.is_empty() => Ok(Allowed::default()),
+            (Some(kind), Webhook::Mutate) => Call { admission: self, review: &review, kind, deadline }.mutate().await,
+            (Some(kind), Webhook::Validate) => Call { admission: self, review: &review, kind, deadline }.validate().await,
+            (None, Webhook::Mutate) => Box::pin(self.configure_workload(&review, deadline)).await,
+            (None, Webhook::Validate) => Ok(Allowed::default()),
+        };
+        record(webhook, kind, &review, &outcome, started.elapsed());
+        Ok(answer::encode(&review, &outcome))
+    }
+}
+
+fn record(webhook: Webhook, kind: Option<&'static Kind>, review: &Review, outcome: &Result<Allowed, Refusal>, took: Duration) {
+    let webhook = ("webhook", if webhook == Webhook::Mutate { "mutate" } else { "validate" });
+    let kind = ("kind", kind.map_or("other", |kind| kind.id));
+    let result = match outcome {
+        Ok(_) => "allowed",
+        Err(refusal) if refusal.code >= 500 => "failed",
+        Err(_) => "refused",
+    };
+    let labels = [webhook, kind, ("operation", review.operation.name()), ("outcome", result)];
+    METRICS.admission_reviews.get_or_create(&labels).inc();
+    METRICS.admission_duration_seconds.get_or_create(&[webhook, kind]).observe(took.as_secs_f64());
+    if let Err(refusal) = outcome {
+        let (namespace, name) = (&*review.namespace, &*review.name);
+        tracing::info!(kind = kind.1, namespace, name, code = refusal.code, cause = refusal.summary(), "refused");
+    }
+}
+
+impl Call<'_> {
+    fn config(&self) -> &Config {
+        &self.admission.config
+    }
+
+    /// The cluster, unless Trellis only defaults and validates.
+    fn deriving(&self) -> Option<(&Replica, Api)> {
+        self.cluster().filter(|_| self.config().derive)
+    }
+
+    fn cluster(&self) -> Option<(&Replica, Api)> {
+        let replica = self.admission.replica.as_deref()?;
+        Some((replica, replica.api.until(self.deadline)))
+    }
+
+    fn subject<'a>(&'a self, object: &'a str, project: Option<&'a str>, creator: Option<&'a str>) -> Subject<'a> {
+        Subject { object, old: self.review.old(), project, creator, seed: &self.review.uid, config: self.config() }
+    }
+
+    fn has_domains(&self) -> bool {
+        let shoots = &self.config().shoots;
+        !shoots.default_domain.is_empty() || !shoots.internal_domain.is_empty()
+    }
+
+    /// The name of the Project that owns the parent's namespace, from the cache if it is there.
+    async fn project_name(&self) -> Result<Option<String>, Refusal> {
+        match self.cluster().and_then(|(replica, _)| replica.cached_project(&self.review.namespace)) {
+            Some(name) => Ok(Some(name)),
+            None => Ok(self.live_project().await?.map(|project| project.name().into())),
+        }
+    }
+
+    async fn live_project(&self) -> Result<Option<Value>, Refusal> {
+        let Some((replica, api)) = self.cluster() else { return Ok(None) };
+        let project = Box::pin(replica.live_project(&api, &self.review.namespace)).await;
+        project.map_err(|error| Refusal::failed(format!("cannot find the Project of namespace {}", self.review.namespace), &error))
+    }
+
+    /// Whether the requester may `override` `companions.trellis.garden`.
+    async fn is_trusted(&self, api: &Api) -> Result<bool, Refusal> {
+        let user = self.review.user();
+        let attributes = json!({"verb": "override", "group": "trellis.garden", "resource": "companions"});
+        let spec = json!({
+            "user": user["username"], "uid": user["uid"], "groups": user["groups"], "extra": user["extra"],
+            "resourceAttributes": attributes,
+        });
+        let question = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec});
+        let failed = |error: ApiError| Refusal::failed("cannot check the requester's permissions", &error);
+        Ok(api.create(&ACCESS_REVIEWS, &question).await.map_err(failed)?["status"]["allowed"] == true)
+    }
+}

@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::{
     companion::drift::MANAGER,
+    kinds::Kind,
     metrics::METRICS,
     object::{ApiKind, Object, decode, set},
 };
@@ -19,8 +20,8 @@ const PATCH_MANAGER: &str = "trellis-patch";
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 const JSON: &str = "application/json";
-const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
-const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+pub(super) const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+pub(super) const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -74,6 +75,18 @@ impl Resource {
         Self { kind: ApiKind::fixed(api_version, kind), plural: std::borrow::Cow::Borrowed(plural) }
     }
 
+    pub fn of_parent(kind: &Kind) -> Self {
+        Self { kind: kind.api.clone(), plural: kind.plural.into() }
+    }
+
+    /// `<plural>.<group>`, which is also the name of its CRD.
+    pub fn qualified_name(&self) -> String {
+        match self.kind.group() {
+            "" => self.plural.to_string(),
+            group => format!("{}.{group}", self.plural),
+        }
+    }
+
     fn collection(&self, namespace: Option<&str>) -> String {
         let root = group_version_path(&self.kind.api_version);
         match namespace {
@@ -90,6 +103,11 @@ impl Resource {
         self.item(object.namespace(), object.name())
     }
 }
+
+pub const NAMESPACES: Resource = Resource::fixed("v1", "Namespace", "namespaces");
+pub const CONFIG_MAPS: Resource = Resource::fixed("v1", "ConfigMap", "configmaps");
+pub const CRDS: Resource =
+    Resource::fixed("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions");
 
 pub fn group_version_path(api_version: &str) -> String {
     match api_version.split_once('/') {

@@ -1,3 +1,13 @@
 //! Everything that talks to the API server.
 
 pub mod api;
+pub mod cache;
+pub mod discovery;
+pub mod lease;
+pub mod lookup;
+mod replica;
+pub mod survey;
+pub mod watch;
+pub mod write;
+
+pub use self::replica::{ParentListener, Replica};

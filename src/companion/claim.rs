@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Companion, Evidence, Facts, Owner, drift, marks};
+use super::{Companion, Evidence, Facts, Owner, Step, drift, marks};
 use crate::object::{NAMESPACE, Object, ObjectRef};
 
 /// The field manager of Gardener's local provider.
@@ -11,6 +11,14 @@ const UPSTREAM_MANAGER: &str = "gardener-extension-provider-local";
 /// Trellis never makes, marks or deletes these Namespaces.
 pub fn is_protected(id: &ObjectRef, own_namespace: &str) -> bool {
     id.is_namespace() && (id.name == "default" || id.name.starts_with("kube-") || id.name == own_namespace)
+}
+
+/// A companion's name for a message. A host claim goes by its host, since its own name is a hash.
+pub fn describe(companion: &Companion) -> String {
+    match companion.object.text("/data/host").filter(|_| companion.step() == Step::Claim) {
+        Some(host) => format!("the host {host}"),
+        None => companion.id.to_string(),
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -132,6 +132,10 @@ impl Derivation {
         self.failed.iter().filter(|failure| failure.definition == WHOLE || !failure.definition.starts_with("builtin:"))
     }
 
+    pub fn gives(&self, id: &ObjectRef) -> bool {
+        self.companions.iter().any(|companion| companion.id == *id)
+    }
+
     /// An object from the cluster. One that was not looked up yet reads as absent, and is asked for.
     pub fn read<'a>(&mut self, context: &Context<'a>, id: ObjectRef) -> Option<&'a Value> {
         match context.facts.get(&id) {

@@ -80,7 +80,7 @@ pub enum Evidence {
 pub struct Input {
     pub kind: ApiKind,
     pub name: String,
-    /// In Trellis's namespace, for all parents. Otherwise in each home.
+    /// One for all parents: cluster-scoped, or in Trellis's namespace. Otherwise one in each home.
     pub shared: bool,
 }
 

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::Companion;
 use crate::{
+    config::Builtin,
     kinds::Kind,
     object::{Object, ObjectRef, set, sha256},
 };
@@ -120,6 +121,11 @@ pub fn pending_since(object: &Value) -> Option<Timestamp> {
 
 pub fn is_kept(object: &Value) -> bool {
     object.flag(KEEP) || object.flag(UPSTREAM_KEEP)
+}
+
+/// It is one of a Shoot's built-in routes or host claims.
+pub fn is_route(object: &Value) -> bool {
+    object.annotation(DEFINITION) == Some(Builtin::Routing.definition())
 }
 
 fn short_hash(text: String, length: usize) -> String {

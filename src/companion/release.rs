@@ -6,10 +6,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Owner, marks};
-use crate::{
-    config::Builtin,
-    object::{CONFIG_MAP, MANAGED_RESOURCE, Object, ObjectRef},
-};
+use crate::object::{CONFIG_MAP, MANAGED_RESOURCE, Object, ObjectRef};
 
 /// Whether a deleted parent's companions stay. `home` is its own Namespace, read live.
 pub fn keeps(owner: &Owner, home: Option<&Value>, crd_is_going: bool) -> bool {
@@ -27,7 +24,7 @@ pub fn next_to_delete<'a>(objects: &[&'a Value]) -> Vec<&'a Value> {
         // Its controller runs in the home, and needs the Secret to finish.
         kind if kind == MANAGED_RESOURCE => 0,
         // A host is free only when no route has it.
-        kind if kind == CONFIG_MAP && object.annotation(marks::DEFINITION) == Some(Builtin::Routing.definition()) => 2,
+        kind if kind == CONFIG_MAP && marks::is_route(object) => 2,
         _ => 1,
     };
     let first = objects.iter().map(|object| rank(object)).min();

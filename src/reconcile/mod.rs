@@ -1,1 +1,2 @@
 //!
+pub async fn run(_: std::sync::Arc<crate::cluster::Replica>) { std::future::pending().await }

@@ -101,14 +101,13 @@ pub(super) fn status(observed: &Observed, status: &mut Status) {
     let Some(home) = observed.derivation.home.as_deref() else { return };
     // These never change once written, so they wait until the home is known to be this Shoot's.
     let namespace = NAMESPACE.named(None, home);
-    let derived = |id| observed.derivation.companions.iter().any(|companion| companion.id == *id);
-    if observed.in_place.contains(&namespace) || !derived(&namespace) {
+    if observed.in_place.contains(&namespace) || !observed.derivation.gives(&namespace) {
         for (field, value) in &observed.derivation.status {
             status.set(field, value.clone());
         }
     }
     let resource = MANAGED_RESOURCE.named(Some(home), DELIVERY);
-    if derived(&resource) {
+    if observed.derivation.gives(&resource) {
         report_delivery(observed, observed.facts.get(&resource).and_then(Option::as_ref), status);
     } else {
         status.remove_condition(APPLIED);

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 pub use self::aws::is_outdated_image;
 use crate::{
     companion::{Context, Derivation, Evidence, Home, Input, Lifecycle, marks},
-    config::{Builtin, Config},
+    config::{Builtin, Config, Exposure},
     kinds::gardener_project::companions::ROLE,
     object::{
         ApiKind, CONFIG_MAP, DEPLOYMENT, DESTINATION_RULE, ENVOY_FILTER, GATEWAY, MANAGED_RESOURCE, NAMESPACE, Object,
@@ -49,7 +49,10 @@ fn kinds(config: &Config) -> Vec<ApiKind> {
 
 fn inputs(config: &Config) -> Vec<Input> {
     let input = |kind, name: &str, shared| Input { kind, name: name.into(), shared };
+    let shoots = &config.shoots;
+    let filtered = config.builtins.routing && shoots.exposure == Exposure::Sni && shoots.proxy_protocol_filter;
     let all = [
+        (filtered, input(NAMESPACE, &shoots.ingress_gateway.namespace, true)),
         (config.has_readvertiser(), input(SECRET, aws::READVERTISER, false)),
         (config.builtins.backup && config.has_backup(), input(SECRET, &config.aws.backup.secret_name, true)),
         (config.builtins.workloads, input(SECRET, workloads::CREDENTIALS, false)),

@@ -1,0 +1,102 @@
+//! The parents that this replica has written companions for, and has not yet seen stored.
+
+use std::{collections::HashMap, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use crate::{
+    cluster::{
+        ParentListener,
+        cache::{Change, Happened},
+    },
+    companion::ParentKey,
+    config::{Config, PendingLimits},
+    kinds::Kind,
+};
+
+struct Entry {
+    requester: String,
+    since: Instant,
+    /// When a live read last found it absent.
+    checked: Option<Instant>,
+}
+
+pub struct Ledger {
+    entries: Mutex<HashMap<ParentKey, Entry>>,
+    limits: PendingLimits,
+    /// After this long the sweep has it.
+    grace: Duration,
+}
+
+/// The cap that was reached.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Full {
+    Requester(usize),
+    Total(usize),
+}
+
+impl Ledger {
+    pub fn new(config: &Config) -> Self {
+        Self { entries: Mutex::default(), limits: config.pending_limits.clone(), grace: config.pending_grace.0 }
+    }
+
+    pub fn contains(&self, key: &ParentKey) -> bool {
+        self.entries.lock().contains_key(key)
+    }
+
+    /// Counts a parent in. A retry takes no second place. Returns whether it is new.
+    pub fn enter(&self, key: &ParentKey, requester: &str) -> Result<bool, Full> {
+        let mut entries = self.entries.lock();
+        entries.retain(|_, entry| entry.since.elapsed() < self.grace);
+        let others = || entries.iter().filter(|(other, _)| *other != key);
+        if others().filter(|(_, entry)| entry.requester == requester).count() >= self.limits.per_requester {
+            return Err(Full::Requester(self.limits.per_requester));
+        } else if others().count() >= self.limits.total {
+            return Err(Full::Total(self.limits.total));
+        }
+        Ok(entries.insert(key.clone(), Entry { requester: requester.into(), since: Instant::now(), checked: None }).is_none())
+    }
+
+    pub fn forget(&self, key: &ParentKey) {
+        self.entries.lock().remove(key);
+    }
+
+    /// A few old entries that may only look pending because the watch lags. The caller reads them live.
+    pub fn doubtful(&self, requester: Option<&str>) -> Vec<ParentKey> {
+        let mut entries = self.entries.lock();
+        let due = |entry: &Entry| entry.checked.is_none_or(|checked| checked.elapsed() > Duration::from_secs(5));
+        let mut oldest: Vec<_> =
+            entries.iter_mut().filter(|(_, entry)| due(entry) && requester.is_none_or(|name| entry.requester == name)).collect();
+        oldest.sort_by_key(|(_, entry)| entry.since);
+        oldest.truncate(8);
+        oldest.iter_mut().for_each(|(_, entry)| entry.checked = Some(Instant::now()));
+        oldest.into_iter().map(|(key, _)| key.clone()).collect()
+    }
+}
+
+impl ParentListener for Ledger {
+    fn parent_changed(&self, kind: &'static Kind, change: &Change) {
+        if change.happened != Happened::Deleted {
+            self.forget(&ParentKey::of(kind, &change.object));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_cap_holds_and_a_retry_takes_no_second_place() {
+        let ledger = Ledger::new(&Config::parse("pendingLimits: {perRequester: 1, total: 2}", None).unwrap());
+        let enter = |name: &str, requester| ledger.enter(&ParentKey::from_mark(name), requester);
+        assert_eq!(enter("a", "tenant"), Ok(true));
+        assert_eq!(enter("a", "tenant"), Ok(false));
+        assert_eq!(enter("b", "tenant"), Err(Full::Requester(1)));
+        assert_eq!(enter("b", "neighbour"), Ok(true));
+        assert_eq!(enter("c", "third"), Err(Full::Total(2)));
+        ledger.forget(&ParentKey::from_mark("a"));
+        assert_eq!(enter("c", "third"), Ok(true));
+    }
+}

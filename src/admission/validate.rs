@@ -1,0 +1,90 @@
+//! The validating webhook: all rules first, then the companions.
+
+use serde_json::{Value, json};
+
+use super::{
+    Call,
+    answer::{Allowed, Refusal},
+    provision::Provision,
+    review::Operation,
+};
+use crate::{
+    cluster::api::Resource,
+    companion::marks,
+    object::{Object, decode},
+    verdict::{Cause, Violation},
+};
+
+pub(super) fn parse(json: &str) -> Result<Value, Refusal> {
+    let object = decode(json.as_bytes()).map_err(Refusal::unreadable)?;
+    if object.is_object() { Ok(object) } else { Err(Refusal::unreadable("it is no JSON object")) }
+}
+
+impl Call<'_> {
+    pub(super) async fn validate(&self) -> Result<Allowed, Refusal> {
+        match self.review.operation {
+            Operation::Create | Operation::Update => {}
+            Operation::Delete => return Box::pin(self.record_keep()).await,
+            Operation::Other => return Ok(Allowed::default()),
+        }
+        let (project, homeless) = self.find_project().await?;
+        let creating = self.review.operation == Operation::Create;
+        let creator = (creating && !self.config().rules.is_empty()).then(|| self.review.username());
+        let mut verdict = self.kind.verdict(&self.subject(self.review.object(), project.as_deref(), creator.as_deref()));
+        verdict.violations.extend(homeless);
+        if !verdict.violations.is_empty() {
+            return Err(Refusal::invalid(self.kind, self.review, verdict.violations));
+        }
+        if let Some((replica, api)) = self.deriving() {
+            verdict.warnings.extend(Box::pin(Provision::run(self, replica, api, project)).await?);
+        }
+        Ok(Allowed { patch: Vec::new(), warnings: verdict.warnings })
+    }
+
+    /// The owning Project's name, and the violation if it cannot take a new Shoot.
+    async fn find_project(&self) -> Result<(Option<String>, Option<Violation>), Refusal> {
+        let deriving = self.config().derive;
+        if !self.kind.lifecycle.in_project || !(deriving || self.has_domains()) {
+            return Ok((None, None));
+        }
+        if !deriving || self.review.operation != Operation::Create {
+            return Ok((self.project_name().await?, None));
+        }
+        let project = self.live_project().await?;
+        let message = match &project {
+            None => Some(format!(
+                "no Gardener Project has {:?} as its spec.namespace: create the Project first, or use a Project's namespace",
+                self.review.namespace
+            )),
+            Some(project) if project.is_deleting() => {
+                Some(format!("Project {:?} is being deleted, and takes no new Shoots", project.name()))
+            }
+            Some(_) => None,
+        };
+        let violation = message.map(|message| Violation::new("metadata.namespace", Cause::Forbidden, message).binding());
+        Ok((project.map(|project| project.name().into()), violation))
+    }
+
+    /// The garbage collector drops its `orphan` finalizer at once, so the wish is written down here.
+    /// That makes the API server review the deletion again, and then there is nothing to do.
+    async fn record_keep(&self) -> Result<Allowed, Refusal> {
+        let orphaning = self.review.orphans_dependents() && !self.review.is_dry_run();
+        let Some(((_, api), old)) = self.deriving().filter(|_| orphaning).zip(self.review.old()) else {
+            return Ok(Allowed::default());
+        };
+        let (old, resource) = (parse(old)?, Resource::of_parent(self.kind));
+        let failed = |error| Refusal::failed("cannot record that the companions are to be kept", &error);
+        while let Some(parent) = api.get(&resource, old.namespace(), old.name()).await.map_err(failed)? {
+            let releases = !self.kind.held_finalizers(&parent, self.config()).is_empty() || !parent.is_deleting();
+            if parent.uid() != old.uid() || marks::is_kept(&parent) || !releases {
+                break;
+            }
+            match api.merge(&resource, &parent, json!({"metadata": {"annotations": {marks::KEEP: "true"}}})).await {
+                Err(error) if error.is_conflict() || error.is_absent() => {}
+                Err(error) => return Err(failed(error)),
+                Ok(_) => break,
+            }
+        }
+        Ok(Allowed::default())
+    }
+}

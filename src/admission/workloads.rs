@@ -1,0 +1,56 @@
+//! The mutating webhook for the AWS workloads in a Shoot's home.
+
+use tokio::time::Instant;
+
+use super::{
+    Admission,
+    answer::{Allowed, Refusal},
+    review::Review,
+    validate::parse,
+};
+use crate::{
+    cluster::lookup::{Lookup, Unread},
+    companion::{ParentKey, marks},
+    kinds::shoot::{
+        self,
+        companions::{
+            PROVIDER,
+            workloads::{self, CLOUD_CONFIG, CONTROLLER_MANAGERS, CREDENTIALS, Surroundings},
+        },
+    },
+    object::{CONFIG_MAP, NAMESPACE, Object, SECRET},
+};
+
+impl Admission {
+    pub(super) async fn configure_workload(&self, review: &Review<'_>, deadline: Instant) -> Result<Allowed, Refusal> {
+        let config = &*self.config;
+        let applies = review.kind.group == "apps"
+            && review.operation.writes_object()
+            && config.builtins.workloads
+            && shoot::KIND.derives(config);
+        let Some(replica) = self.replica.as_deref().filter(|_| applies) else { return Ok(Allowed::default()) };
+        let before = parse(review.object())?;
+
+        let home = NAMESPACE.named(None, &review.namespace);
+        let credentials = SECRET.named(Some(&review.namespace), CREDENTIALS);
+        let cloud_config = CONFIG_MAP.named(Some(&review.namespace), CLOUD_CONFIG);
+        let inputs = CONTROLLER_MANAGERS.contains(&before.name()).then(|| [credentials.clone(), cloud_config.clone()]);
+        let mut lookup = Lookup::new(replica, replica.api.until(deadline), None).await;
+        let fetched = lookup.fetch(inputs.into_iter().flatten().chain([home.clone()]).collect()).await;
+        fetched.map_err(|Unread { id, error }| Refusal::failed(format!("cannot read {id}"), &error))?;
+
+        let of_shoot = |mark: &str| ParentKey::from_mark(mark).parts().is_some_and(|(kind, ..)| kind.id == shoot::KIND.id);
+        let Some(home) = lookup.found(&home).filter(|home| marks::parent_of(home).is_some_and(of_shoot)) else {
+            return Ok(Allowed::default());
+        };
+        let surroundings = Surroundings {
+            config,
+            provider: home.label(PROVIDER),
+            credentials: lookup.found(&credentials),
+            cloud_config: lookup.found(&cloud_config),
+        };
+        let mut after = before.clone();
+        workloads::configure(&mut after, &surroundings);
+        Ok(Allowed { patch: json_patch::diff(&before, &after).0, warnings: Vec::new() })
+    }
+}

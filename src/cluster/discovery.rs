@@ -1,0 +1,104 @@
+//! Which kinds the cluster serves, and where.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::future::join_all;
+use serde_json::Value;
+
+use super::api::{Api, ApiError, Resource, group_version_path};
+use crate::{
+    companion::{Apis, kinds_in_use},
+    config::Config,
+    kinds::KINDS,
+    object::{ApiKind, Object},
+};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Entry {
+    plural: String,
+    namespaced: bool,
+    /// Not while its CRD is being deleted.
+    creatable: bool,
+    listable: bool,
+}
+
+/// The kinds of some API versions.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Served(BTreeMap<String, BTreeMap<String, Entry>>);
+
+/// The API versions that this configuration reads or writes.
+pub fn api_versions(config: &Config) -> BTreeSet<String> {
+    let kinds = kinds_in_use(config).into_iter().chain(KINDS.iter().map(|kind| kind.api.clone()));
+    kinds.map(|kind| kind.api_version.into_owned()).chain(["v1".into(), "apps/v1".into()]).collect()
+}
+
+/// The preferred version of every group.
+pub async fn all_api_versions(api: &Api) -> Result<BTreeSet<String>, ApiError> {
+    let groups = api.get_path("/apis").await?.unwrap_or_default();
+    let preferred = groups.items("/groups").iter().filter_map(|group| group.text("/preferredVersion/groupVersion"));
+    Ok(preferred.chain(["v1"]).map(Into::into).collect())
+}
+
+impl Served {
+    /// Fails unless every API version of this configuration gives an answer.
+    pub async fn discover(api: &Api, config: &Config) -> Result<Self, ApiError> {
+        let mut served = Self::default();
+        let failure = served.update(api, &api_versions(config)).await.into_iter().next();
+        failure.map_or(Ok(served), |(_, error)| Err(error))
+    }
+
+    /// Asks again, and returns the API versions that failed. What was known about those is kept: an
+    /// error never means "not served".
+    pub async fn update(&mut self, api: &Api, api_versions: &BTreeSet<String>) -> Vec<(String, ApiError)> {
+        let ask = async |api_version: &String| (api_version.clone(), api.get_path(&group_version_path(api_version)).await);
+        let mut failures = Vec::new();
+        for (api_version, answer) in join_all(api_versions.iter().map(ask)).await {
+            match answer {
+                Ok(list) => drop(self.0.insert(api_version, entries(&list.unwrap_or_default()))),
+                Err(error) => failures.push((api_version, error)),
+            }
+        }
+        failures
+    }
+
+    /// Whether this API version has ever answered, if only with "not found".
+    pub fn knows(&self, api_version: &str) -> bool {
+        self.0.contains_key(api_version)
+    }
+
+    /// `None` if the kind is not served in this version.
+    pub fn resource(&self, kind: &ApiKind) -> Option<Resource> {
+        Some(Resource { kind: kind.clone(), plural: self.entry(kind)?.plural.clone().into() })
+    }
+
+    pub fn listable(&self) -> impl Iterator<Item = Resource> {
+        self.0.iter().flat_map(|(api_version, kinds)| {
+            let listable = kinds.iter().filter(|(_, entry)| entry.listable);
+            listable.map(|(kind, entry)| Resource { kind: ApiKind::new(api_version, kind), plural: entry.plural.clone().into() })
+        })
+    }
+
+    fn entry(&self, kind: &ApiKind) -> Option<&Entry> {
+        self.0.get(&*kind.api_version)?.get(&*kind.kind)
+    }
+}
+
+fn entries(list: &Value) -> BTreeMap<String, Entry> {
+    let entry = |resource: &Value| {
+        let allows = |verb: &str| resource.items("/verbs").iter().any(|allowed| allowed == verb);
+        let plural = resource.text("/name").filter(|name| !name.contains('/'))?.into();
+        let entry = Entry { plural, namespaced: resource["namespaced"] == true, creatable: allows("create"), listable: allows("list") };
+        Some((resource.text("/kind")?.into(), entry))
+    };
+    list.items("/resources").iter().filter_map(entry).collect()
+}
+
+impl Apis for Served {
+    fn serves(&self, kind: &ApiKind) -> bool {
+        self.entry(kind).is_some_and(|entry| entry.creatable)
+    }
+
+    fn is_namespaced(&self, kind: &ApiKind) -> Option<bool> {
+        Some(self.entry(kind)?.namespaced)
+    }
+}

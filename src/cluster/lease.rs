@@ -1,0 +1,248 @@
+//! Leader election. Clocks are never compared: a Lease has run out when this process has seen it
+//! unchanged for its duration.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use ring::rand::{SystemRandom, generate};
+use serde_json::{Value, json};
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep, timeout, timeout_at},
+};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Replica,
+    api::{Api, ApiError, Resource},
+    cache::{Change, Happened},
+    watch::Spec,
+};
+use crate::{
+    metrics::METRICS,
+    object::{Object, set, sha256},
+};
+
+const LEASES: Resource = Resource::fixed("coordination.k8s.io/v1", "Lease", "leases");
+pub const MUTATING: Resource =
+    Resource::fixed("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations");
+const NAME: &str = "trellis";
+/// The version and configuration of the replica that started last. Replicas with another stand
+/// back, so that old and new ones never undo each other during a rollout or a rollback.
+const REVISION: &str = "trellis.garden/revision";
+/// Set by `trellis cleanup`. It holds until Trellis is registered again.
+const STOPPED: &str = "trellis.garden/stopped";
+
+fn holder(lease: &Value) -> Option<&str> {
+    lease.text("/spec/holderIdentity")
+}
+
+/// Tells how long a Lease has been free.
+#[derive(Default)]
+struct Observer(Option<(Value, Instant)>);
+
+impl Observer {
+    fn free_for(&mut self, lease: &Value) -> Option<Duration> {
+        let since = match &self.0 {
+            Some((spec, since)) if *spec == lease["spec"] => *since,
+            _ => self.0.insert((lease["spec"].clone(), Instant::now())).1,
+        };
+        let seconds = holder(lease).map_or(0, |_| lease["spec"]["leaseDurationSeconds"].as_u64().unwrap_or(15));
+        since.elapsed().checked_sub(Duration::from_secs(seconds))
+    }
+}
+
+pub struct Election {
+    replica: Arc<Replica>,
+    identity: String,
+    revision: String,
+    duration: Duration,
+    /// Someone else has written the Lease.
+    disturbed: Arc<Notify>,
+    announced: bool,
+    observer: Observer,
+}
+
+impl Election {
+    pub fn new(replica: Arc<Replica>) -> Self {
+        // A restarted container has the pod's name, but not its Lease.
+        let random = generate::<[u8; 16]>(&SystemRandom::new()).map(|random| sha256(random.expose()));
+        let suffix: String = random.unwrap_or_else(|_| sha256(Timestamp::now().to_string())).chars().take(12).collect();
+        let identity = format!("{}_{suffix}", std::env::var("POD_NAME").unwrap_or_else(|_| NAME.into()));
+        let revision = sha256(json!([env!("CARGO_PKG_VERSION"), *replica.config]).to_string()).chars().take(16).collect();
+        let duration = replica.config.reconciler.lease_duration.0;
+        Self { replica, identity, revision, duration, disturbed: Arc::default(), announced: false, observer: Observer::default() }
+    }
+
+    /// Runs `lead` whenever this replica holds the Lease, and drops it the moment it does not.
+    pub async fn run<F: Future<Output = ()>>(mut self, stop: CancellationToken, lead: impl Fn() -> F) {
+        let _watch = self.watch();
+        while let Some((mut lease, acquired)) = stop.run_until_cancelled(self.acquire()).await {
+            tracing::info!(identity = self.identity, "leading");
+            METRICS.leader.set(1);
+            let reason = tokio::select! {
+                biased;
+                () = stop.cancelled() => "shutting down",
+                reason = self.hold(&mut lease, acquired) => reason,
+                () = lead() => "the reconciler ended",
+            };
+            METRICS.leader.set(0);
+            tracing::info!(reason, "no longer leading");
+            if let Err(error) = self.release().await {
+                tracing::warn!(%error, "cannot hand the Lease back, so it will run out");
+            }
+        }
+    }
+
+    fn watch(&self) -> impl Sized + use<> {
+        let (disturbed, identity, revision) = (self.disturbed.clone(), self.identity.clone(), self.revision.clone());
+        let listener = Arc::new(move |change: Change| {
+            let lease = &change.object;
+            let renewal = holder(lease) == Some(&identity) && lease.annotation(REVISION) == Some(&revision);
+            if !renewal || lease.annotation(STOPPED).is_some() || change.happened == Happened::Deleted {
+                disturbed.notify_one();
+            }
+        });
+        self.replica.watcher.start(Spec::named(LEASES, Some(&self.replica.own_namespace), NAME, listener))
+    }
+
+    /// Returns at the next regular turn, or when there is news.
+    async fn next_turn(&self) {
+        let _ = timeout(self.duration / 6, self.disturbed.notified()).await;
+    }
+
+    async fn read(&self, api: &Api) -> Result<Option<Value>, ApiError> {
+        api.get(&LEASES, Some(&self.replica.own_namespace), NAME).await
+    }
+
+    /// Returns the Lease, and a time no later than its start.
+    async fn acquire(&mut self) -> (Value, Instant) {
+        loop {
+            let started = Instant::now();
+            match self.try_acquire().await {
+                Ok(Some(lease)) => return (lease, started),
+                Err(error) if error.is_conflict() => sleep(Duration::from_millis(20)).await,
+                Err(error) => {
+                    tracing::warn!(%error, "cannot take part in the election");
+                    self.next_turn().await;
+                }
+                Ok(None) => self.next_turn().await,
+            }
+        }
+    }
+
+    async fn try_acquire(&mut self) -> Result<Option<Value>, ApiError> {
+        let api = &self.replica.api;
+        let Some(mut lease) = self.read(api).await? else {
+            // A replica that has seen a Lease cannot know that its holder has noticed the deletion.
+            if self.observer.0.is_some() && self.observer.free_for(&Value::Null).is_none_or(|free| free < self.duration) {
+                return Ok(None);
+            }
+            let mut lease = LEASES.kind.object(Some(&self.replica.own_namespace), NAME, json!({}));
+            self.take(&mut lease);
+            let created = api.create(&LEASES, &lease).await?;
+            self.announced = true;
+            return Ok(Some(created));
+        };
+        if lease.annotation(STOPPED).is_some() && api.get(&MUTATING, None, NAME).await?.is_none() {
+            return Ok(None);
+        }
+        let current = lease.annotation(REVISION) == Some(&self.revision);
+        self.announced |= current;
+        // An outdated replica leads only if no current one is there to do it.
+        let patience = if current || !self.announced { Duration::ZERO } else { self.duration * 2 };
+        let free = self.observer.free_for(&lease).is_some_and(|free| free >= patience);
+        if free {
+            self.take(&mut lease);
+        } else if self.announced {
+            return Ok(None);
+        }
+        set(&mut lease, &["metadata", "annotations", REVISION], self.revision.as_str());
+        let written = api.replace(&LEASES, &lease).await?;
+        self.announced = true;
+        Ok(free.then_some(written))
+    }
+
+    fn take(&self, lease: &mut Value) {
+        let now = format!("{:.6}", Timestamp::now());
+        let transitions = lease["spec"]["leaseTransitions"].as_i64().map_or(0, |count| count.saturating_add(1));
+        let spec = json!({
+            "holderIdentity": self.identity, "leaseDurationSeconds": self.duration.as_secs(),
+            "acquireTime": now, "renewTime": now, "leaseTransitions": transitions,
+        });
+        json_patch::merge(lease, &json!({"metadata": {"annotations": {REVISION: self.revision, STOPPED: null}}, "spec": spec}));
+    }
+
+    /// Renews the Lease until that fails, and says why. It gives up a third of the duration before
+    /// another replica may take over.
+    async fn hold(&self, lease: &mut Value, mut renewed: Instant) -> &'static str {
+        loop {
+            let deadline = renewed + self.duration * 2 / 3;
+            let turn = async {
+                self.next_turn().await;
+                let started = Instant::now();
+                (started, self.renew(&self.replica.api.until(started + self.duration / 3), lease).await)
+            };
+            match timeout_at(deadline, turn).await {
+                Err(_) => return "the Lease could not be renewed in time",
+                Ok((_, Ok(Some(reason)))) => return reason,
+                Ok((started, Ok(None))) => renewed = started,
+                Ok((_, Err(error))) => tracing::warn!(%error, "cannot renew the Lease"),
+            }
+        }
+    }
+
+    /// Returns the reason to step down, if there is one.
+    async fn renew(&self, api: &Api, lease: &mut Value) -> Result<Option<&'static str>, ApiError> {
+        loop {
+            if holder(lease) != Some(&self.identity) {
+                return Ok(Some("the Lease was taken away"));
+            } else if lease.annotation(STOPPED).is_some() {
+                return Ok(Some("cleanup asked to stop"));
+            } else if lease.annotation(REVISION).is_some_and(|revision| revision != self.revision) {
+                return Ok(Some("a replica with another version or configuration has started"));
+            }
+            set(lease, &["spec", "renewTime"], format!("{:.6}", Timestamp::now()));
+            match api.replace(&LEASES, lease).await {
+                Ok(written) => break *lease = written,
+                Err(error) if error.is_conflict() || error.is_absent() => *lease = self.read(api).await?.unwrap_or_default(),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(None)
+    }
+
+    async fn release(&self) -> Result<(), ApiError> {
+        let api = self.replica.api.until(Instant::now() + Duration::from_secs(2));
+        while let Some(mut lease) = self.read(&api).await?.filter(|lease| holder(lease) == Some(&self.identity)) {
+            set(&mut lease, &["spec", "holderIdentity"], Value::Null);
+            match api.replace(&LEASES, &lease).await {
+                Err(error) if error.is_conflict() => {}
+                written => return written.map(drop),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Tells every replica to stop reconciling, and waits until none does. Delete the registration first.
+pub async fn stop_reconciler(api: &Api, namespace: &str) -> Result<(), ApiError> {
+    let mut observer = Observer::default();
+    loop {
+        let found = api.get(&LEASES, Some(namespace), NAME).await?;
+        let mut lease = found.clone().unwrap_or_else(|| LEASES.kind.object(Some(namespace), NAME, json!({})));
+        if lease.annotation(STOPPED).is_none() {
+            set(&mut lease, &["metadata", "annotations", STOPPED], "true");
+            let written = if found.is_some() { api.replace(&LEASES, &lease).await } else { api.create(&LEASES, &lease).await };
+            match written {
+                // Without its namespace, no replica can have a Lease.
+                Err(error) if error.is_absent() && found.is_none() => return Ok(()),
+                Err(error) if !error.is_conflict() => return Err(error),
+                _ => {}
+            }
+        } else if observer.free_for(&lease).is_some() {
+            return Ok(());
+        }
+        sleep(Duration::from_millis(100)).await;
+    }
+}

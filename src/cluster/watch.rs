@@ -1,0 +1,307 @@
+//! kube's watcher, with deadlines and a pulse, feeding a `Cache`.
+
+use std::{
+    borrow::Cow,
+    collections::BTreeMap,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use futures::{StreamExt, stream};
+use http::{HeaderValue, Request, Response, header};
+use http_body_util::{BodyExt, BodyStream, StreamBody};
+use kube::{
+    api::ObjectMeta,
+    client::Body,
+    core::DynamicResourceScope,
+    runtime::watcher::{self, Event, watcher},
+};
+use parking_lot::{Mutex, RwLock};
+use serde::{Deserialize, Deserializer, de::Error as _};
+use serde_json::value::RawValue;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tower::BoxError;
+
+use super::{
+    api::{Api, METADATA, METADATA_LIST, Resource, describe},
+    cache::{Cache, Change, Indexer},
+};
+use crate::{metrics::METRICS, object::decode};
+
+/// The API server ends each watch after this long, so a silent connection shows.
+const WATCH_SECONDS: u32 = 15;
+const STALE_AFTER: Duration = Duration::from_secs(30);
+const PAGE_TIMEOUT: Duration = Duration::from_secs(20);
+/// Small pages keep a listing from raising the peak memory.
+const PAGE_SIZE: u32 = 200;
+
+pub type Listener = Arc<dyn Fn(Change) + Send + Sync>;
+
+pub struct Spec {
+    /// For metrics and health.
+    pub name: String,
+    pub resource: Resource,
+    pub namespace: Option<String>,
+    pub labels: Option<&'static str>,
+    pub only_named: Option<String>,
+    pub metadata_only: bool,
+    pub indexer: Indexer,
+    pub listener: Listener,
+}
+
+impl Spec {
+    pub fn all(resource: Resource, indexer: Indexer, listener: Listener) -> Self {
+        let name = resource.qualified_name();
+        Self { name, resource, namespace: None, labels: None, only_named: None, metadata_only: false, indexer, listener }
+    }
+
+    pub fn named(resource: Resource, namespace: Option<&str>, name: &str, listener: Listener) -> Self {
+        Self {
+            name: format!("{}/{name}", resource.qualified_name()),
+            namespace: namespace.map(Into::into),
+            only_named: Some(name.into()),
+            ..Self::all(resource, |_| None, listener)
+        }
+    }
+}
+
+/// When a watch last heard from the API server, and what went wrong since.
+struct Pulse {
+    name: String,
+    last: Mutex<(Instant, Option<String>)>,
+}
+
+impl Pulse {
+    fn beat(&self) {
+        *self.last.lock() = (Instant::now(), None);
+    }
+
+    fn silence(&self) -> Duration {
+        self.last.lock().0.elapsed()
+    }
+}
+
+/// A running watch. Dropping it stops it.
+pub struct Watch {
+    pub cache: Cache,
+    pulse: Arc<Pulse>,
+    _running: DropGuard,
+}
+
+impl Watch {
+    /// The cache is complete and, as far as can be known, current.
+    pub fn is_fresh(&self) -> bool {
+        let (heard, error) = &*self.pulse.last.lock();
+        self.cache.is_synced() && error.is_none() && heard.elapsed() < STALE_AFTER
+    }
+
+    /// There is no point in waiting for its first listing any longer.
+    pub fn has_started(&self) -> bool {
+        self.cache.is_synced() || self.pulse.last.lock().1.is_some()
+    }
+}
+
+/// Starts watches, and reports on all that run.
+pub struct Watcher {
+    api: Api,
+    pulses: Mutex<Vec<(String, Weak<Pulse>)>>,
+}
+
+impl Watcher {
+    pub fn new(api: Api) -> Self {
+        Self { api, pulses: Mutex::default() }
+    }
+
+    pub fn start(&self, spec: Spec) -> Arc<Watch> {
+        let pulse = Arc::new(Pulse { name: spec.name.clone(), last: Mutex::new((Instant::now(), None)) });
+        self.pulses.lock().push((spec.name.clone(), Arc::downgrade(&pulse)));
+        let stop = CancellationToken::new();
+        let cache = Cache::new(spec.resource.kind.clone(), spec.indexer);
+        let client = guarded(self.api.client().clone(), pulse.clone(), spec.metadata_only);
+        let watch = Arc::new(Watch { cache, pulse, _running: stop.clone().drop_guard() });
+        tokio::spawn(stop.run_until_cancelled_owned(run(client, spec, Arc::downgrade(&watch))));
+        watch
+    }
+
+    /// Updates the staleness metric, and names the stale watches.
+    pub fn report(&self) -> Result<(), String> {
+        let gauges = &METRICS.watch_staleness_seconds;
+        let mut stale = Vec::new();
+        self.pulses.lock().retain(|(name, pulse)| {
+            let label = [("watch", name.clone())];
+            let Some(pulse) = pulse.upgrade() else {
+                gauges.remove(&label);
+                return false;
+            };
+            let silence = pulse.silence();
+            gauges.get_or_create(&label).set(i64::try_from(silence.as_secs()).unwrap_or(i64::MAX));
+            if silence > STALE_AFTER {
+                let cause = pulse.last.lock().1.clone().unwrap_or_else(|| "no answer".into());
+                stale.push(format!("{} is stale for {}s ({cause})", pulse.name, silence.as_secs()));
+            }
+            true
+        });
+        if stale.is_empty() { Ok(()) } else { Err(stale.join("; ")) }
+    }
+}
+
+/// Watches that come and go with the APIs that the cluster serves.
+pub struct WatchSet<K>(RwLock<BTreeMap<K, Arc<Watch>>>);
+
+impl<K: Ord + Clone> WatchSet<K> {
+    pub fn new() -> Self {
+        Self(RwLock::default())
+    }
+
+    /// Starts the wanted watches that do not run yet, and stops all others.
+    pub fn follow(&self, watcher: &Watcher, wanted: impl IntoIterator<Item = (K, Spec)>) {
+        let mut running = self.0.write();
+        let keep_or_start = |(key, spec): (K, Spec)| {
+            let watch = running.get(&key).cloned().unwrap_or_else(|| watcher.start(spec));
+            (key, watch)
+        };
+        *running = wanted.into_iter().map(keep_or_start).collect();
+    }
+
+    pub fn get(&self, key: &K) -> Option<Arc<Watch>> {
+        self.0.read().get(key).cloned()
+    }
+
+    pub fn all(&self) -> Vec<Arc<Watch>> {
+        self.0.read().values().cloned().collect()
+    }
+}
+
+async fn run(client: kube::Client, spec: Spec, watch: Weak<Watch>) {
+    let api: kube::Api<Raw> = match &spec.namespace {
+        Some(namespace) => kube::Api::namespaced_with(client, namespace, &spec.resource),
+        None => kube::Api::all_with(client, &spec.resource),
+    };
+    let config = watcher::Config {
+        label_selector: spec.labels.map(Into::into),
+        field_selector: spec.only_named.as_ref().map(|name| format!("metadata.name={name}")),
+        ..watcher::Config::default().timeout(WATCH_SECONDS).page_size(PAGE_SIZE)
+    };
+    let mut events = watcher(api.clone(), config.clone()).boxed();
+    let (mut failures, mut last_failure) = (0_u32, Instant::now());
+    while let Some((event, watch)) = events.next().await.zip(watch.upgrade()) {
+        let Err(error) = event.map(|event| record(&watch.cache, event, &spec.listener)) else { continue };
+        failures = if last_failure.elapsed() > STALE_AFTER { 1 } else { failures.saturating_add(1) };
+        last_failure = Instant::now();
+        let cause = describe(&error);
+        if failures.is_power_of_two() {
+            tracing::warn!(watch = spec.name, cause, "a watch failed");
+        }
+        watch.pulse.last.lock().1 = Some(cause);
+        drop(watch);
+        // kube lists anew only for a 410 inside the stream. One in place of the stream, or a version
+        // that a restored etcd has not reached, would be asked for again for ever.
+        if is_gone(&error) || failures % 8 == 0 {
+            events = watcher(api.clone(), config.clone()).boxed();
+        }
+        sleep(Duration::from_millis(100 << failures.min(5))).await;
+    }
+}
+
+fn is_gone(error: &watcher::Error) -> bool {
+    use watcher::Error::{WatchFailed, WatchStartFailed};
+    matches!(error, WatchFailed(kube::Error::Api(status)) | WatchStartFailed(kube::Error::Api(status)) if status.code == 410)
+}
+
+fn record(cache: &Cache, event: Event<Raw>, listener: &Listener) {
+    let parse = |raw: Raw| decode(raw.json.get().as_bytes()).ok();
+    let change = match event {
+        Event::Init => return cache.begin_listing(),
+        Event::InitDone => return cache.end_listing(&**listener),
+        Event::InitApply(raw) => parse(raw).and_then(|object| cache.put(object, true)),
+        Event::Apply(raw) => parse(raw).and_then(|object| cache.put(object, false)),
+        Event::Delete(raw) => parse(raw).and_then(|object| cache.delete(object)),
+    };
+    if let Some(change) = change {
+        listener(change);
+    }
+}
+
+/// kube gives a listing no deadline, and hides the bookmarks and reconnects that show that a quiet
+/// watch is alive. This client adds the one and notes the other.
+fn guarded(client: kube::Client, pulse: Arc<Pulse>, metadata_only: bool) -> kube::Client {
+    let service = tower::service_fn(move |mut request: Request<Body>| {
+        let (client, pulse) = (client.clone(), pulse.clone());
+        async move {
+            let watching = request.uri().query().is_some_and(|query| query.contains("watch=true"));
+            if metadata_only {
+                let accept = if watching { METADATA } else { METADATA_LIST };
+                request.headers_mut().insert(header::ACCEPT, HeaderValue::from_static(accept));
+            }
+            let deadline = Instant::now() + PAGE_TIMEOUT;
+            let (parts, mut body) = timeout(PAGE_TIMEOUT, client.send(request)).await??.into_parts();
+            if !watching {
+                body = tokio::time::timeout_at(deadline, body.collect_bytes()).await??.into();
+            }
+            let succeeded = parts.status.is_success();
+            let frames = BodyStream::new(body).inspect(move |frame| {
+                if succeeded && frame.is_ok() {
+                    pulse.beat();
+                }
+            });
+            // A server that ends each watch at once must not be asked in a tight loop.
+            let pause = stream::once(sleep(Duration::from_millis(if watching { 50 } else { 0 }))).filter_map(async |()| None);
+            Ok::<_, BoxError>(Response::from_parts(parts, StreamBody::new(frames.chain(pause)).boxed_unsync()))
+        }
+    });
+    kube::Client::new(service, "default")
+}
+
+/// Any object, left as text so that no content can fail a listing.
+#[derive(Clone, Debug)]
+struct Raw {
+    json: Box<RawValue>,
+    metadata: ObjectMeta,
+}
+
+impl<'de> Deserialize<'de> for Raw {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Head {
+            metadata: Version,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Version {
+            resource_version: Option<String>,
+        }
+        let json = Box::<RawValue>::deserialize(deserializer)?;
+        let head: Head = serde_json::from_str(json.get()).map_err(D::Error::custom)?;
+        Ok(Self { json, metadata: ObjectMeta { resource_version: head.metadata.resource_version, ..ObjectMeta::default() } })
+    }
+}
+
+impl kube::Resource for Raw {
+    type DynamicType = Resource;
+    type Scope = DynamicResourceScope;
+
+    fn kind(resource: &Resource) -> Cow<'_, str> {
+        Cow::Borrowed(&resource.kind.kind)
+    }
+
+    fn group(resource: &Resource) -> Cow<'_, str> {
+        resource.kind.group().into()
+    }
+
+    fn version(resource: &Resource) -> Cow<'_, str> {
+        resource.kind.version().into()
+    }
+
+    fn plural(resource: &Resource) -> Cow<'_, str> {
+        Cow::Borrowed(&resource.plural)
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.metadata
+    }
+}
