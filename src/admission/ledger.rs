@@ -46,7 +46,7 @@ impl Ledger {
     }
 
     /// Counts a parent in. A retry takes no second place. Returns whether it is new.
-    pub fn enter(&self, key: &ParentKey, requester: &str) -> Result<bool, Full> {
+    pub fn enter(&self, key: &ParentKey, requester: &str, dry_run: bool) -> Result<bool, Full> {
         let mut entries = self.entries.lock();
         entries.retain(|_, entry| entry.since.elapsed() < self.grace);
         let others = || entries.iter().filter(|(other, _)| *other != key);
@@ -55,7 +55,8 @@ impl Ledger {
         } else if others().count() >= self.limits.total {
             return Err(Full::Total(self.limits.total));
         }
-        Ok(entries.insert(key.clone(), Entry { requester: requester.into(), since: Instant::now(), checked: None }).is_none())
+        let entry = Entry { requester: requester.into(), since: Instant::now(), checked: None };
+        Ok(!dry_run && entries.insert(key.clone(), entry).is_none())
     }
 
     pub fn forget(&self, key: &ParentKey) {
@@ -90,7 +91,7 @@ mod tests {
     #[test]
     fn each_cap_holds_and_a_retry_takes_no_second_place() {
         let ledger = Ledger::new(&Config::parse("pendingLimits: {perRequester: 1, total: 2}", None).unwrap());
-        let enter = |name: &str, requester| ledger.enter(&ParentKey::from_mark(name), requester);
+        let enter = |name: &str, requester| ledger.enter(&ParentKey::from_mark(name), requester, false);
         assert_eq!(enter("a", "tenant"), Ok(true));
         assert_eq!(enter("a", "tenant"), Ok(false));
         assert_eq!(enter("b", "tenant"), Err(Full::Requester(1)));

@@ -275,7 +275,7 @@ impl Provision<'_> {
             }
             // Every write of a step runs to its end, so that none lands after the answer.
             let results: Vec<_> = stream::iter(calls).buffered(CONCURRENCY).collect().await;
-            self.unused_place &= dry_run || results.iter().all(|(_, result)| result.as_ref().is_err_and(ApiError::is_conflict));
+            self.unused_place &= results.iter().all(|(_, result)| result.as_ref().is_err_and(ApiError::is_conflict));
             for (companion, result) in results {
                 match result {
                     Ok(_) if dry_run => {}
@@ -320,15 +320,15 @@ impl Provision<'_> {
 
     /// Keeps a requester whose parents are never stored from filling the cluster with leftovers.
     async fn take_place(&mut self) -> Result<(), Refusal> {
-        let ledger = &self.call.admission.ledger;
-        let mut entered = ledger.enter(self.key, &self.requester);
+        let (ledger, dry_run) = (&self.call.admission.ledger, self.call.review.is_dry_run());
+        let mut entered = ledger.enter(self.key, &self.requester, dry_run);
         if let Err(full) = &entered {
             for key in ledger.doubtful(matches!(full, Full::Requester(_)).then_some(&self.requester)) {
                 if self.read_parent(&key).await?.is_some() {
                     ledger.forget(&key);
                 }
             }
-            entered = ledger.enter(self.key, &self.requester);
+            entered = ledger.enter(self.key, &self.requester, dry_run);
         }
         let (count, whose, key) = match entered {
             Ok(is_new) => {

@@ -1,6 +1,114 @@
-#[derive(clap::Args)]
-pub struct Options {}
+//! `trellis cleanup`.
 
-pub fn run(_options: Options) -> super::Outcome {
-    Err("not built yet".into())
+use std::process::ExitCode;
+
+use serde_json::Value;
+
+use super::{ClusterOptions, Outcome, block_on, print, printable};
+use crate::{
+    certs::registration::{MUTATING, NAME, VALIDATING},
+    cluster::{
+        api::{Api, ApiError, Query, Resource},
+        lease,
+    },
+    companion::ParentKey,
+    config::Config,
+    kinds::{KINDS, Kind},
+    object::{Object, ObjectRef},
+};
+
+const GUARDS: [Resource; 2] = [
+    Resource::fixed("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings"),
+    Resource::fixed("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies"),
+];
+const GUARD_SELECTOR: &str = "app.kubernetes.io/name=trellis";
+
+/// Remove Trellis's registrations, guards and finalizers, and stop its reconciler
+///
+/// It deletes no parent and no companion. `helm uninstall` runs it, and it is safe to repeat.
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    cluster: ClusterOptions,
+}
+
+pub fn run(options: Options) -> Outcome {
+    block_on(async {
+        let api = options.cluster.connect().await?;
+        unregister(&api).await?;
+        // A running reconciler would put each finalizer back.
+        let stopped = lease::stop_reconciler(&api, &options.cluster.namespace).await;
+        stopped.map_err(|error| format!("cannot stop the reconciler: {error}"))?;
+        print("stopped the reconciler\n")?;
+        for kind in KINDS {
+            remove_finalizers(&api, kind).await?;
+        }
+        Ok(ExitCode::SUCCESS)
+    })
+}
+
+async fn unregister(api: &Api) -> Result<(), String> {
+    for resource in [MUTATING, VALIDATING] {
+        delete(api, &resource, NAME).await?;
+    }
+    for resource in &GUARDS {
+        let query = Query { labels: Some(GUARD_SELECTOR), metadata_only: true, ..Query::default() };
+        for guard in api.list(resource, query).await.map_err(|error| format!("cannot list {}: {error}", resource.plural))? {
+            delete(api, resource, guard.name()).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn delete(api: &Api, resource: &Resource, name: &str) -> Result<(), String> {
+    let id = resource.kind.named(None, name);
+    let failed = |error: ApiError| printable(&format!("cannot delete {id}: {error}"));
+    while let Some(found) = api.get(resource, None, name).await.map_err(failed)? {
+        match api.delete(resource, &found).await {
+            Err(error) if error.is_conflict() => {}
+            deleted => return deleted.map_err(failed).and_then(|()| print(format!("deleted {}\n", printable(&ObjectRef::of(&found).to_string())))),
+        }
+    }
+    Ok(())
+}
+
+async fn remove_finalizers(api: &Api, kind: &'static Kind) -> Result<(), String> {
+    // With no kind switched on, a shared finalizer counts as ours only where Trellis has left its traces.
+    let config = Config { derive: false, ..Config::default() };
+    let resource = Resource::of_parent(kind);
+    let mut removed = 0_usize;
+    // A create that was admitted just before the registrations went may be stored only now.
+    loop {
+        let listed = api.list(&resource, Query { metadata_only: true, ..Query::default() }).await;
+        let listed = listed.map_err(|error| format!("cannot list {}: {error}", resource.qualified_name()))?;
+        let before = removed;
+        for parent in listed.iter().filter(|parent| !parent.items("/metadata/finalizers").is_empty()) {
+            let failed = |error| printable(&format!("cannot remove the finalizer of {}: {error}", ParentKey::of(kind, parent)));
+            removed += usize::from(remove_from(api, kind, parent, &config).await.map_err(failed)?);
+        }
+        if removed == before {
+            return print(format!("removed the finalizer from {removed} {}\n", resource.qualified_name()));
+        }
+    }
+}
+
+/// Returns whether it had one.
+async fn remove_from(api: &Api, kind: &Kind, listed: &Value, config: &Config) -> Result<bool, ApiError> {
+    let resource = Resource::of_parent(kind);
+    // The metadata is enough for Trellis's own finalizer, which saves a read for each parent.
+    let only_ours = listed.items("/metadata/finalizers").len() == kind.held_finalizers(listed, config).len();
+    let mut known = only_ours.then(|| listed.clone());
+    loop {
+        let parent = match known.take() {
+            None => api.get(&resource, listed.namespace(), listed.name()).await?,
+            known => known,
+        };
+        let Some((parent, patch)) = parent.and_then(|parent| Some((parent.clone(), kind.finalizer_removal(&parent, config)?))) else {
+            return Ok(false);
+        };
+        match api.merge(&resource, &parent, patch).await {
+            Err(error) if error.is_conflict() || error.is_absent() => {}
+            merged => return merged.map(|_| true),
+        }
+    }
 }

@@ -19,13 +19,12 @@ use super::{
     watch::Spec,
 };
 use crate::{
+    certs::registration,
     metrics::METRICS,
     object::{Object, set, sha256},
 };
 
 const LEASES: Resource = Resource::fixed("coordination.k8s.io/v1", "Lease", "leases");
-pub const MUTATING: Resource =
-    Resource::fixed("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations");
 const NAME: &str = "trellis";
 /// The version and configuration of the replica that started last. Replicas with another stand
 /// back, so that old and new ones never undo each other during a rollout or a rollback.
@@ -144,7 +143,7 @@ impl Election {
             self.announced = true;
             return Ok(Some(created));
         };
-        if lease.annotation(STOPPED).is_some() && api.get(&MUTATING, None, NAME).await?.is_none() {
+        if lease.annotation(STOPPED).is_some() && api.get(&registration::MUTATING, None, registration::NAME).await?.is_none() {
             return Ok(None);
         }
         let current = lease.annotation(REVISION) == Some(&self.revision);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     Context, Derivation,
@@ -111,6 +111,13 @@ impl Kind {
     pub fn held_finalizers(&self, parent: &Value, config: &Config) -> Vec<&'static str> {
         let ours = [Some(FINALIZER), (self.lifecycle.borrowed_finalizer)(parent, config)];
         ours.into_iter().flatten().filter(|finalizer| parent.has_finalizer(finalizer)).collect()
+    }
+
+    /// The merge patch that removes them, and no others. `None` if there are none.
+    pub fn finalizer_removal(&self, parent: &Value, config: &Config) -> Option<Value> {
+        let held = self.held_finalizers(parent, config);
+        let others = parent.items("/metadata/finalizers").iter().filter(|finalizer| !held.iter().any(|ours| *finalizer == ours));
+        (!held.is_empty()).then(|| json!({"metadata": {"finalizers": others.collect::<Vec<_>>()}}))
     }
 }
 

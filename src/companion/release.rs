@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Owner, marks};
+use super::{Owner, claim, marks};
 use crate::object::{CONFIG_MAP, MANAGED_RESOURCE, Object, ObjectRef};
 
 /// Whether a deleted parent's companions stay. `home` is its own Namespace, read live.
@@ -16,6 +16,32 @@ pub fn keeps(owner: &Owner, home: Option<&Value>, crd_is_going: bool) -> bool {
         marks::is_kept(home) || !owner.has_marked(home) || earlier
     };
     crd_is_going || marks::is_kept(owner.object) || owner.object.has_finalizer("orphan") || home.is_some_and(doubtful)
+}
+
+#[derive(Default)]
+pub struct Fates<'a> {
+    pub delete: Vec<&'a Value>,
+    /// Without the home, which the caller unmarks last.
+    pub unmark: Vec<&'a Value>,
+}
+
+/// Sorts a deleted parent's marked objects. `keep` is the answer of `keeps`.
+pub fn fates<'a>(owner: &Owner, marked: &'a [Value], keep: bool, own_namespace: &str) -> Fates<'a> {
+    let mut fates = Fates::default();
+    for found in marked {
+        let id = ObjectRef::of(found);
+        let is_home = id.is_namespace() && owner.own_namespace() == Some(&id.name);
+        // Of Namespaces, only the home and those of a user's definition are known to go with this parent.
+        let defined = found.annotation(marks::DEFINITION).is_some_and(|name| !name.starts_with("builtin:"));
+        let bound = found.annotation(marks::PARENT_UID) == owner.object.uid();
+        let stray = id.is_namespace() && !is_home && !(defined && bound);
+        if claim::is_protected(&id, own_namespace) || (is_home && keep) || (stray && marks::is_pending(found)) {
+            continue;
+        }
+        let stays = !id.kind.is_grant() && (keep || stray || marks::is_kept(found));
+        if stays { fates.unmark.push(found) } else { fates.delete.push(found) }
+    }
+    fates
 }
 
 /// The objects to delete now. When they are gone, ask again with what is left.
@@ -94,6 +120,24 @@ mod tests {
         assert!(kept(json!({marks::PARENT: null})));
         assert!(kept(json!({marks::PARENT_UID: "an-earlier-parent"})));
         assert!(keeps(&case.owner(), None, true));
+    }
+
+    #[test]
+    fn grants_always_go_and_a_stray_namespace_never_does() {
+        let case = Case::kubexcloud("dev");
+        let namespace = |name: &str| {
+            let mut namespace = case.confirmed("Namespace");
+            namespace["metadata"]["name"] = name.into();
+            namespace
+        };
+        let grant = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", "metadata": {"name": "grant"}});
+        let marked = [namespace("kxc-proj-dev"), namespace("stray"), namespace("kube-system"), grant];
+        let names = |objects: &[&Value]| objects.iter().map(|object| object.name().to_owned()).collect::<Vec<_>>();
+        for (keep, deleted) in [(false, vec!["kxc-proj-dev", "grant"]), (true, vec!["grant"])] {
+            let fates = fates(&case.owner(), &marked, keep, "trellis-system");
+            assert_eq!(names(&fates.delete), deleted);
+            assert_eq!(names(&fates.unmark), ["stray"]);
+        }
     }
 
     #[test]

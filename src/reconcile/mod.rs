@@ -1,2 +1,198 @@
+//! The Lease holder's work: confirm, repair, release and sweep.
 //!
-pub async fn run(_: std::sync::Arc<crate::cluster::Replica>) { std::future::pending().await }
+//! Watches put parents into a queue, and each `Pass` brings one parent's companions and status in
+//! line with the derivation. The sweep and the seed's identity run beside that.
+
+mod converge;
+mod events;
+mod extension;
+mod memo;
+mod pass;
+mod queue;
+mod release;
+mod seed;
+mod sweep;
+mod watches;
+mod workloads;
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::{
+    sync::Notify,
+    task::JoinSet,
+    time::{Instant, MissedTickBehavior, interval, sleep},
+};
+
+use self::{
+    events::Events,
+    memo::Memo,
+    pass::{Halt, Pass},
+    queue::{Lane, Queue},
+};
+use crate::{
+    cluster::{Replica, watch::WatchSet},
+    companion::{Input, ParentKey},
+    metrics::METRICS,
+    object::ApiKind,
+};
+
+/// What each worker takes. One is kept free for repairs, whatever else is queued.
+const WORKERS: [&[Lane]; 8] = [
+    &[Lane::Repair],
+    &[Lane::Repair, Lane::Fresh],
+    &[Lane::Repair, Lane::Fresh],
+    &[Lane::Repair, Lane::Fresh],
+    &[Lane::Repair, Lane::Fresh],
+    &[Lane::Survey],
+    &[Lane::Rollout],
+    &[Lane::Rollout],
+];
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
+
+struct Reconciler {
+    replica: Arc<Replica>,
+    queue: Queue,
+    /// By label, indexed by parent.
+    companions: WatchSet<ApiKind>,
+    inputs: WatchSet<Input>,
+    /// Only for the few parents that have something to remember.
+    memos: Mutex<HashMap<ParentKey, Memo>>,
+    events: Events,
+    seed_changed: Notify,
+    /// When the next parent of a rollout may start.
+    next_rollout: Mutex<Instant>,
+}
+
+/// Reconciles until it is dropped, which stops every task at once.
+pub async fn run(replica: Arc<Replica>) {
+    let (events, publish) = Events::new(replica.api.clone());
+    let reconciler = Arc::new(Reconciler {
+        replica,
+        queue: Queue::default(),
+        companions: WatchSet::new(),
+        inputs: WatchSet::new(),
+        memos: Mutex::default(),
+        events,
+        seed_changed: Notify::new(),
+        next_rollout: Mutex::new(Instant::now()),
+    });
+    let _gauges = LeaderGauges;
+    let mut tasks = JoinSet::new();
+    tasks.spawn(publish);
+    tasks.spawn(reconciler.clone().follow_watches());
+    reconciler.first_listings().await;
+    for lanes in WORKERS {
+        tasks.spawn(reconciler.clone().work(lanes));
+    }
+    tasks.spawn(reconciler.clone().report_queue());
+    tasks.spawn(sweep::run(reconciler.clone()));
+    tasks.spawn(seed::run(reconciler));
+    // No task ends by itself. If one does, the election starts the reconciler anew.
+    let ended = tasks.join_next().await;
+    tracing::error!(?ended, "a task of the reconciler ended");
+    tasks.abort_all();
+    sleep(Duration::from_secs(1)).await;
+}
+
+/// A former leader must not go on reporting what it last saw.
+struct LeaderGauges;
+
+impl Drop for LeaderGauges {
+    fn drop(&mut self) {
+        let metrics = &*METRICS;
+        let gauges =
+            [&metrics.parents_lagging, &metrics.parents_failing, &metrics.pending_companions, &metrics.orphaned_companions, &metrics.sni_routes];
+        for gauge in gauges {
+            gauge.set(0);
+        }
+    }
+}
+
+fn gauge_value(count: usize) -> i64 {
+    i64::try_from(count).unwrap_or(i64::MAX)
+}
+
+impl Reconciler {
+    async fn work(self: Arc<Self>, lanes: &'static [Lane]) {
+        loop {
+            let (key, lane) = self.queue.take(lanes).await;
+            if lane == Lane::Rollout {
+                self.pace_rollout().await;
+            }
+            self.reconcile(&key, lane).await;
+            self.queue.done(&key);
+            // A pass that finds nothing to do never waits, and would keep reviews from their turn.
+            tokio::task::yield_now().await;
+        }
+    }
+
+    async fn pace_rollout(&self) {
+        let gap = Duration::from_secs(1) / self.replica.config.reconciler.rollout_rate.max(1);
+        let start = {
+            let mut next = self.next_rollout.lock();
+            let start = Instant::now().max(*next);
+            *next = start + gap;
+            start
+        };
+        tokio::time::sleep_until(start).await;
+    }
+
+    async fn reconcile(&self, key: &ParentKey, lane: Lane) {
+        let mut memo = self.memos.lock().remove(key).unwrap_or_default();
+        // A failure's own status write must not bring the parent straight back.
+        if memo.failures > 0 && memo.last_pass.is_some_and(|last| last.elapsed() < RETRY_PAUSE) {
+            self.queue.push_after(key, lane, RETRY_PAUSE);
+            return self.remember(key, memo);
+        }
+        let Some(mut pass) = Pass::new(self, key, lane, &mut memo).await else { return };
+        let result = pass.run().await;
+        let (recheck, failed) = (pass.recheck, pass.failed);
+        let retry_lane = if lane == Lane::Survey { Lane::Rollout } else { lane };
+        let outcome = match result {
+            Err(Halt::Deferred) => {
+                self.queue.push(key, Lane::Rollout);
+                "deferred"
+            }
+            Err(Halt::Stale) => {
+                self.queue.push_after(key, retry_lane, memo.after_conflict());
+                "deferred"
+            }
+            Ok(()) if !failed => {
+                memo.after_success();
+                "ok"
+            }
+            Ok(()) | Err(Halt::Failed(_)) => {
+                if let Err(Halt::Failed(cause)) = result {
+                    tracing::warn!(parent = %key, cause, "a pass failed");
+                }
+                self.queue.push_after(key, Lane::Fresh.max(retry_lane), memo.after_failure());
+                "failed"
+            }
+        };
+        if let Some(delay) = recheck {
+            self.queue.push_after(key, Lane::Fresh, delay);
+        }
+        METRICS.reconciles.get_or_create(&[("outcome", outcome)]).inc();
+        self.remember(key, memo);
+    }
+
+    fn remember(&self, key: &ParentKey, mut memo: Memo) {
+        let mut memos = self.memos.lock();
+        // A watch may have noted a deletion during the pass.
+        memo.lost.extend(memos.remove(key).into_iter().flat_map(|noted| noted.lost));
+        if !memo.is_blank() {
+            memos.insert(key.clone(), memo);
+        }
+    }
+
+    async fn report_queue(self: Arc<Self>) {
+        let mut ticks = interval(Duration::from_millis(250));
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            ticks.tick().await;
+            METRICS.parents_lagging.set(gauge_value(self.queue.len(Lane::Rollout)));
+            METRICS.parents_failing.set(gauge_value(self.memos.lock().values().filter(|memo| memo.failures > 0).count()));
+        }
+    }
+}

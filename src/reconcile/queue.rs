@@ -1,0 +1,185 @@
+//! The parents that need a pass. Each is in it at most once, so it is bounded by their number.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::{
+    sync::Notify,
+    time::{Instant, timeout_at},
+};
+
+use crate::companion::ParentKey;
+
+/// The most urgent first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Lane {
+    /// A confirmed companion was changed or deleted.
+    Repair,
+    /// A parent was created, changed or deleted.
+    Fresh,
+    /// A survey found work. It runs at a bounded rate, and never beside a repair.
+    Rollout,
+    /// A look at the caches, which writes nothing: after a start, or a change of APIs.
+    Survey,
+}
+
+type Place = (Lane, u64);
+
+#[derive(Default)]
+struct State {
+    line: BTreeMap<Place, ParentKey>,
+    places: HashMap<ParentKey, Place>,
+    arrivals: u64,
+    /// The lane that a pass came from, and the one it has been asked for since.
+    running: HashMap<ParentKey, (Lane, Option<Lane>)>,
+    timers: BTreeSet<(Instant, ParentKey)>,
+    timed: HashMap<ParentKey, (Instant, Lane)>,
+}
+
+impl State {
+    fn push(&mut self, key: &ParentKey, lane: Lane) {
+        if let Some((_, again)) = self.running.get_mut(key) {
+            *again = Some(again.map_or(lane, |asked| asked.min(lane)));
+            return;
+        }
+        match self.places.get(key) {
+            Some((queued, _)) if *queued <= lane => return,
+            Some(place) => drop(self.line.remove(place)),
+            None => {}
+        }
+        self.arrivals += 1;
+        self.places.insert(key.clone(), (lane, self.arrivals));
+        self.line.insert((lane, self.arrivals), key.clone());
+    }
+
+    fn in_lane(&self, lane: Lane) -> impl Iterator<Item = &Place> {
+        self.line.range((lane, 0)..=(lane, u64::MAX)).map(|(place, _)| place)
+    }
+
+    /// Returns whether any timer was due.
+    fn fire_timers(&mut self) -> bool {
+        let mut fired = false;
+        while self.timers.first().is_some_and(|(due, _)| *due <= Instant::now()) {
+            if let Some((key, (_, lane))) = self.timers.pop_first().and_then(|(_, key)| self.timed.remove_entry(&key)) {
+                self.push(&key, lane);
+                fired = true;
+            }
+        }
+        fired
+    }
+
+    fn pop(&mut self, lanes: &[Lane]) -> Option<(ParentKey, Lane)> {
+        let repairing = self.running.values().any(|(lane, _)| *lane == Lane::Repair);
+        let open = lanes.iter().filter(|lane| !(repairing && **lane == Lane::Rollout));
+        let place = *open.flat_map(|lane| self.in_lane(*lane)).next()?;
+        let key = self.line.remove(&place)?;
+        self.places.remove(&key);
+        // The pass sets a new timer if it still needs one.
+        if let Some((due, _)) = self.timed.remove(&key) {
+            self.timers.remove(&(due, key.clone()));
+        }
+        self.running.insert(key.clone(), (place.0, None));
+        Some((key, place.0))
+    }
+}
+
+#[derive(Default)]
+pub struct Queue {
+    state: Mutex<State>,
+    changed: Notify,
+}
+
+impl Queue {
+    pub fn push(&self, key: &ParentKey, lane: Lane) {
+        self.state.lock().push(key, lane);
+        self.changed.notify_waiters();
+    }
+
+    /// Of two timers for one parent, the earlier stays.
+    pub fn push_after(&self, key: &ParentKey, lane: Lane, delay: Duration) {
+        let due = Instant::now() + delay;
+        let mut state = self.state.lock();
+        match state.timed.get(key) {
+            Some((earlier, _)) if *earlier <= due => return,
+            Some(&(later, _)) => drop(state.timers.remove(&(later, key.clone()))),
+            None => {}
+        }
+        state.timed.insert(key.clone(), (due, lane));
+        state.timers.insert((due, key.clone()));
+        self.changed.notify_waiters();
+    }
+
+    /// Waits for a parent in one of these lanes. Nobody else gets it until `done`.
+    pub async fn take(&self, lanes: &[Lane]) -> (ParentKey, Lane) {
+        loop {
+            let changed = self.changed.notified();
+            let next_timer = {
+                let mut state = self.state.lock();
+                if state.fire_timers() {
+                    self.changed.notify_waiters();
+                }
+                if let Some(taken) = state.pop(lanes) {
+                    return taken;
+                }
+                state.timers.first().map(|(due, _)| *due)
+            };
+            match next_timer {
+                Some(due) => drop(timeout_at(due, changed).await),
+                None => changed.await,
+            }
+        }
+    }
+
+    pub fn done(&self, key: &ParentKey) {
+        let mut state = self.state.lock();
+        if let Some((_, Some(lane))) = state.running.remove(key) {
+            state.push(key, lane);
+        }
+        self.changed.notify_waiters();
+    }
+
+    /// Queued or running.
+    pub fn len(&self, lane: Lane) -> usize {
+        let state = self.state.lock();
+        state.in_lane(lane).count() + state.running.values().filter(|(from, _)| *from == lane).count()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ALL: &[Lane] = &[Lane::Repair, Lane::Fresh, Lane::Rollout, Lane::Survey];
+
+    fn pop(queue: &Queue) -> Option<(String, Lane)> {
+        queue.state.lock().pop(ALL).map(|(key, lane)| (key.to_string(), lane))
+    }
+
+    #[test]
+    fn a_flood_for_one_parent_is_one_entry_in_its_most_urgent_lane() {
+        let queue = Queue::default();
+        queue.push(&ParentKey::from_mark("first"), Lane::Fresh);
+        for lane in [Lane::Survey, Lane::Repair, Lane::Fresh].repeat(1000) {
+            queue.push(&ParentKey::from_mark("flooded"), lane);
+        }
+        assert_eq!(pop(&queue), Some(("flooded".into(), Lane::Repair)));
+        assert_eq!(pop(&queue), Some(("first".into(), Lane::Fresh)));
+        assert_eq!(pop(&queue), None);
+    }
+
+    #[test]
+    fn a_running_parent_waits_for_its_pass_and_a_rollout_for_repairs() {
+        let (queue, key) = (Queue::default(), ParentKey::from_mark("repaired"));
+        queue.push(&key, Lane::Repair);
+        queue.push(&ParentKey::from_mark("rolled"), Lane::Rollout);
+        assert!(pop(&queue).is_some());
+        queue.push(&key, Lane::Fresh);
+        assert_eq!(pop(&queue), None);
+        queue.done(&key);
+        assert_eq!(pop(&queue), Some(("repaired".into(), Lane::Fresh)));
+        assert_eq!(pop(&queue), Some(("rolled".into(), Lane::Rollout)));
+    }
+}
