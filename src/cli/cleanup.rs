@@ -48,8 +48,8 @@ pub fn run(options: Options) -> Outcome {
 }
 
 async fn unregister(api: &Api) -> Result<(), String> {
-    for resource in [MUTATING, VALIDATING] {
-        delete(api, &resource, NAME).await?;
+    for resource in [&MUTATING, &VALIDATING] {
+        delete(api, resource, NAME).await?;
     }
     for resource in &GUARDS {
         let query = Query { labels: Some(GUARD_SELECTOR), metadata_only: true, ..Query::default() };

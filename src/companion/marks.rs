@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::Companion;
+use super::{Companion, Facts};
 use crate::{
     config::Builtin,
     kinds::Kind,
@@ -184,7 +184,7 @@ pub fn confirmation(parent: &Value) -> Value {
 
 /// The merge patch that adopts `found`. Upstream's owner reference goes, or the garbage collector
 /// would bypass the safeguards of release.
-pub fn adoption(owner: &Owner, companion: &Companion, found: &Value) -> Value {
+pub fn adoption(owner: &Owner, companion: &Companion, found: &Value, facts: &Facts) -> Value {
     let parent = owner.object;
     let to_parent = |reference: &&Value| {
         let api_version = reference.text("/apiVersion").unwrap_or("");
@@ -201,7 +201,13 @@ pub fn adoption(owner: &Owner, companion: &Companion, found: &Value) -> Value {
         set(&mut patch, &["metadata", "ownerReferences"], json!((!others.is_empty()).then_some(others)));
     }
     if companion.id.is_namespace() {
-        annotate(&mut patch, ADOPTED, "true");
+        // One that has only lost its marks must not lose its isolation with them.
+        let isolates = |found: &Value| {
+            owner.has_marked(found) && found.annotation(DEFINITION) == Some(Builtin::IsolationPolicy.definition()) && !is_pending(found)
+        };
+        if !facts.values().flatten().any(isolates) {
+            annotate(&mut patch, ADOPTED, "true");
+        }
         if !dropped.iter().any(|reference| reference.text("/uid") == parent.uid()) {
             annotate(&mut patch, KEEP, "true");
         }
@@ -259,7 +265,7 @@ mod tests {
         let keep = |uid: &str| {
             let reference = json!({"apiVersion": "cloud.kubexcloud.com/v1alpha1", "kind": "Project", "name": "dev", "uid": uid});
             let found = json!({"metadata": {"ownerReferences": [reference, {"kind": "Other"}]}});
-            let patch = adoption(&case.owner(), &case.companion("Namespace"), &found);
+            let patch = adoption(&case.owner(), &case.companion("Namespace"), &found, &case.facts);
             assert_eq!(patch["metadata"]["ownerReferences"], json!([{"kind": "Other"}]));
             patch.flag(KEEP)
         };

@@ -195,7 +195,7 @@ impl Pass<'_> {
 
     async fn adopt(&mut self, owner: &Owner<'_>, companion: &Companion, found: &Value) -> Result<Turn, Halt> {
         self.verify_parent().await?;
-        let turn = self.merge(found, marks::adoption(owner, companion, found), "adopt").await?;
+        let turn = self.merge(found, marks::adoption(owner, companion, found, &self.lookup.facts), "adopt").await?;
         self.reconciler.events.normal(owner.object, "Adopted", &format!("Adopted {}", companion.id));
         Ok(turn)
     }

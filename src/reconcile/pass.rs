@@ -183,10 +183,11 @@ impl<'a> Pass<'a> {
         let mut status = Status::new(&observed);
         (self.kind.lifecycle.status)(&observed, &mut status);
         more(&observed, &mut status);
-        if let Some(delay) = status.recheck {
+        let (recheck, patch) = (status.recheck, status.patch());
+        if let Some(delay) = recheck {
             self.recheck_within(delay);
         }
-        let Some(patch) = status.patch() else { return Ok(()) };
+        let Some(patch) = patch else { return Ok(()) };
         if self.memo.status_pruned_at.is_some() && self.memo.status_pruned_at.as_deref() == parent.resource_version() {
             return Ok(());
         }
