@@ -43,7 +43,12 @@ impl Engine {
 
     /// Answers an AdmissionReview within `timeout`, the API server's `?timeout=`. The error says why
     /// the body is no review.
-    pub async fn review(&self, webhook: Webhook, body: &[u8], timeout: Option<Duration>) -> Result<Vec<u8>, String> {
+    pub async fn review(
+        &self,
+        webhook: Webhook,
+        body: &[u8],
+        timeout: Option<Duration>,
+    ) -> Result<Vec<u8>, String> {
         self.admission.review(webhook, body, timeout).await
     }
 

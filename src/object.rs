@@ -237,7 +237,9 @@ mod tests {
     #[test]
     fn a_part_that_is_too_deep_hides_nothing_else() {
         let deep = format!("{}{}", "[".repeat(500), "]".repeat(500));
-        let list = format!(r#"{{"items":[{{"metadata":{{"name":"a"}},"spec":{deep}}},{{"metadata":{{"name":"b"}}}}]}}"#);
+        let list = format!(
+            r#"{{"items":[{{"metadata":{{"name":"a"}},"spec":{deep}}},{{"metadata":{{"name":"b"}}}}]}}"#
+        );
         let decoded = decode(list.as_bytes()).unwrap();
         assert_eq!(decoded.items("/items").iter().map(Object::name).collect::<Vec<_>>(), ["a", "b"]);
         assert!(decode(b"{").is_err());

@@ -87,7 +87,13 @@ impl Refusal {
     /// For the log. Violations quote the user's values, so only their fields are named.
     pub fn summary(&self) -> String {
         match self.details["causes"].as_array() {
-            Some(causes) => causes.iter().take(5).filter_map(|cause| cause["field"].as_str()).map(one_line).collect::<Vec<_>>().join(", "),
+            Some(causes) => causes
+                .iter()
+                .take(5)
+                .filter_map(|cause| cause["field"].as_str())
+                .map(one_line)
+                .collect::<Vec<_>>()
+                .join(", "),
             None => one_line(&self.message),
         }
     }
@@ -129,13 +135,22 @@ pub fn encode(review: &Review, outcome: &Result<Allowed, Refusal>) -> Vec<u8> {
                 response.patch_type = Some("JSONPatch");
                 response.patch = serde_json::to_vec(patch).ok().map(|patch| BASE64_STANDARD.encode(patch));
             }
-            response.warnings = warnings.iter().take(MOST_WARNINGS).map(|warning| one_line(warning)).collect();
-            response.warnings.extend(warnings.len().checked_sub(MOST_WARNINGS + 1).map(|more| format!("and {} more warnings", more + 1)));
+            response.warnings =
+                warnings.iter().take(MOST_WARNINGS).map(|warning| one_line(warning)).collect();
+            response.warnings.extend(
+                warnings
+                    .len()
+                    .checked_sub(MOST_WARNINGS + 1)
+                    .map(|more| format!("and {} more warnings", more + 1)),
+            );
         }
         Err(Refusal { code, reason, message, details }) => {
-            response.status = Some(json!({"status": "Failure", "code": code, "reason": reason, "message": message, "details": details}));
+            response.status = Some(
+                json!({"status": "Failure", "code": code, "reason": reason, "message": message, "details": details}),
+            );
         }
     }
     // Nothing in it can fail to serialise.
-    serde_json::to_vec(&Envelope { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response }).unwrap_or_default()
+    serde_json::to_vec(&Envelope { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response })
+        .unwrap_or_default()
 }

@@ -38,7 +38,11 @@ pub enum Full {
 
 impl Ledger {
     pub fn new(config: &Config) -> Self {
-        Self { entries: Mutex::default(), limits: config.pending_limits.clone(), grace: config.pending_grace.0 }
+        Self {
+            entries: Mutex::default(),
+            limits: config.pending_limits.clone(),
+            grace: config.pending_grace.0,
+        }
     }
 
     pub fn contains(&self, key: &ParentKey) -> bool {
@@ -66,9 +70,12 @@ impl Ledger {
     /// A few old entries that may only look pending because the watch lags. The caller reads them live.
     pub fn doubtful(&self, requester: Option<&str>) -> Vec<ParentKey> {
         let mut entries = self.entries.lock();
-        let due = |entry: &Entry| entry.checked.is_none_or(|checked| checked.elapsed() > Duration::from_secs(5));
-        let mut oldest: Vec<_> =
-            entries.iter_mut().filter(|(_, entry)| due(entry) && requester.is_none_or(|name| entry.requester == name)).collect();
+        let due =
+            |entry: &Entry| entry.checked.is_none_or(|checked| checked.elapsed() > Duration::from_secs(5));
+        let mut oldest: Vec<_> = entries
+            .iter_mut()
+            .filter(|(_, entry)| due(entry) && requester.is_none_or(|name| entry.requester == name))
+            .collect();
         oldest.sort_by_key(|(_, entry)| entry.since);
         oldest.truncate(8);
         oldest.iter_mut().for_each(|(_, entry)| entry.checked = Some(Instant::now()));

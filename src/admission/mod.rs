@@ -32,7 +32,8 @@ use crate::{
 
 /// The chart's `timeoutSeconds`, for callers that name none.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
-const ACCESS_REVIEWS: Resource = Resource::fixed("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews");
+const ACCESS_REVIEWS: Resource =
+    Resource::fixed("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews");
 
 pub struct Admission {
     config: Arc<Config>,
@@ -58,15 +59,24 @@ impl Admission {
         Self { config, replica, ledger }
     }
 
-    pub async fn review(&self, webhook: Webhook, body: &[u8], timeout: Option<Duration>) -> Result<Vec<u8>, String> {
+    pub async fn review(
+        &self,
+        webhook: Webhook,
+        body: &[u8],
+        timeout: Option<Duration>,
+    ) -> Result<Vec<u8>, String> {
         let started = Instant::now();
         let review = Review::parse(body)?;
         let deadline = started + timeout.unwrap_or(DEFAULT_TIMEOUT).min(Duration::from_secs(30)) * 4 / 5;
         let kind = Kind::find(&review.kind.group, &review.kind.kind);
         let outcome = match (kind.filter(|kind| (kind.enabled)(&self.config)), webhook) {
             _ if !review.sub_resource.is_empty() => Ok(Allowed::default()),
-            (Some(kind), Webhook::Mutate) => Call { admission: self, review: &review, kind, deadline }.mutate().await,
-            (Some(kind), Webhook::Validate) => Call { admission: self, review: &review, kind, deadline }.validate().await,
+            (Some(kind), Webhook::Mutate) => {
+                Call { admission: self, review: &review, kind, deadline }.mutate().await
+            }
+            (Some(kind), Webhook::Validate) => {
+                Call { admission: self, review: &review, kind, deadline }.validate().await
+            }
             (None, Webhook::Mutate) => Box::pin(self.configure_workload(&review, deadline)).await,
             (None, Webhook::Validate) => Ok(Allowed::default()),
         };
@@ -75,7 +85,13 @@ impl Admission {
     }
 }
 
-fn record(webhook: Webhook, kind: Option<&'static Kind>, review: &Review, outcome: &Result<Allowed, Refusal>, took: Duration) {
+fn record(
+    webhook: Webhook,
+    kind: Option<&'static Kind>,
+    review: &Review,
+    outcome: &Result<Allowed, Refusal>,
+    took: Duration,
+) {
     let webhook = ("webhook", if webhook == Webhook::Mutate { "mutate" } else { "validate" });
     let kind = ("kind", kind.map_or("other", |kind| kind.id));
     let result = match outcome {
@@ -88,7 +104,14 @@ fn record(webhook: Webhook, kind: Option<&'static Kind>, review: &Review, outcom
     METRICS.admission_duration_seconds.get_or_create(&[webhook, kind]).observe(took.as_secs_f64());
     if let Err(refusal) = outcome {
         let (namespace, name) = (&*review.namespace, &*review.name);
-        tracing::info!(kind = kind.1, namespace, name, code = refusal.code, cause = refusal.summary(), "refused");
+        tracing::info!(
+            kind = kind.1,
+            namespace,
+            name,
+            code = refusal.code,
+            cause = refusal.summary(),
+            "refused"
+        );
     }
 }
 
@@ -107,8 +130,20 @@ impl Call<'_> {
         Some((replica, replica.api.until(self.deadline)))
     }
 
-    fn subject<'a>(&'a self, object: &'a str, project: Option<&'a str>, creator: Option<&'a str>) -> Subject<'a> {
-        Subject { object, old: self.review.old(), project, creator, seed: &self.review.uid, config: self.config() }
+    fn subject<'a>(
+        &'a self,
+        object: &'a str,
+        project: Option<&'a str>,
+        creator: Option<&'a str>,
+    ) -> Subject<'a> {
+        Subject {
+            object,
+            old: self.review.old(),
+            project,
+            creator,
+            seed: &self.review.uid,
+            config: self.config(),
+        }
     }
 
     fn has_domains(&self) -> bool {
@@ -127,7 +162,9 @@ impl Call<'_> {
     async fn live_project(&self) -> Result<Option<Value>, Refusal> {
         let Some((replica, api)) = self.cluster() else { return Ok(None) };
         let project = Box::pin(replica.live_project(&api, &self.review.namespace)).await;
-        project.map_err(|error| Refusal::failed(format!("cannot find the Project of namespace {}", self.review.namespace), &error))
+        project.map_err(|error| {
+            Refusal::failed(format!("cannot find the Project of namespace {}", self.review.namespace), &error)
+        })
     }
 
     /// Whether the requester may `override` `companions.trellis.garden`.
@@ -138,7 +175,8 @@ impl Call<'_> {
             "user": user["username"], "uid": user["uid"], "groups": user["groups"], "extra": user["extra"],
             "resourceAttributes": attributes,
         });
-        let question = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec});
+        let question =
+            json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec});
         let failed = |error: ApiError| Refusal::failed("cannot check the requester's permissions", &error);
         Ok(api.create(&ACCESS_REVIEWS, &question).await.map_err(failed)?["status"]["allowed"] == true)
     }

@@ -21,12 +21,20 @@ impl Call<'_> {
             Some((_, api)) => Box::pin(self.default_and_mark(&api, project.as_deref())).await,
             None => {
                 let creator = (!self.config().defaults.is_empty()).then(|| self.review.username());
-                Ok(Allowed { patch: self.defaults(self.review.object(), project.as_deref(), creator.as_deref())?, warnings: Vec::new() })
+                Ok(Allowed {
+                    patch: self.defaults(self.review.object(), project.as_deref(), creator.as_deref())?,
+                    warnings: Vec::new(),
+                })
             }
         }
     }
 
-    fn defaults(&self, object: &str, project: Option<&str>, creator: Option<&str>) -> Result<Vec<PatchOperation>, Refusal> {
+    fn defaults(
+        &self,
+        object: &str,
+        project: Option<&str>,
+        creator: Option<&str>,
+    ) -> Result<Vec<PatchOperation>, Refusal> {
         let patch = self.kind.defaults(&self.subject(object, project, creator));
         patch.map_err(|violation| Refusal::invalid(self.kind, self.review, vec![violation]))
     }
@@ -37,7 +45,9 @@ impl Call<'_> {
         // The creator comes first, since the user's defaults may read it.
         let creator = self.creator(api, &object, old.as_ref()).await?;
         if object.annotation(CREATED_BY).is_some_and(|sent| Some(sent) != creator.as_deref()) {
-            allowed.warnings.push(format!("{CREATED_BY} cannot be chosen or changed, so the value sent was ignored"));
+            allowed
+                .warnings
+                .push(format!("{CREATED_BY} cannot be chosen or changed, so the value sent was ignored"));
         }
         allowed.patch.extend(annotate_creator(&object, creator.as_deref()));
         json_patch::patch_unsafe(&mut object, &allowed.patch).map_err(Refusal::unreadable)?;
@@ -47,13 +57,20 @@ impl Call<'_> {
     }
 
     /// Only a trusted requester, such as a restore, may say who the creator was.
-    async fn creator(&self, api: &Api, object: &Value, old: Option<&Value>) -> Result<Option<String>, Refusal> {
+    async fn creator(
+        &self,
+        api: &Api,
+        object: &Value,
+        old: Option<&Value>,
+    ) -> Result<Option<String>, Refusal> {
         if let Some(recorded) = old.and_then(|old| old.annotation(CREATED_BY)) {
             return Ok(Some(recorded.into()));
         }
         let requester = old.is_none().then(|| self.review.username()).filter(|name| !name.is_empty());
         match object.annotation(CREATED_BY) {
-            Some(sent) if Some(sent) == requester.as_deref() || self.is_trusted(api).await? => Ok(Some(sent.into())),
+            Some(sent) if Some(sent) == requester.as_deref() || self.is_trusted(api).await? => {
+                Ok(Some(sent.into()))
+            }
             _ => Ok(requester),
         }
     }
@@ -63,7 +80,9 @@ impl Call<'_> {
             return None;
         }
         // An update need not carry the status, which says whether an Infrastructure has migrated.
-        let with_status = old.map(|old| json!({"metadata": object["metadata"], "spec": object["spec"], "status": old["status"]}));
+        let with_status = old.map(
+            |old| json!({"metadata": object["metadata"], "spec": object["spec"], "status": old["status"]}),
+        );
         let wanted = (self.kind.lifecycle.finalizer)(with_status.as_ref().unwrap_or(object), self.config());
         let carried = || self.kind.held_finalizers(old?, self.config()).first().copied();
         let finalizer = wanted.or_else(carried).filter(|finalizer| !object.has_finalizer(finalizer))?;
@@ -84,7 +103,9 @@ fn annotate_creator(object: &Value, creator: Option<&str>) -> Option<PatchOperat
         _ if object.annotation(CREATED_BY) == creator => None,
         None => Some(PatchOperation::Remove(RemoveOperation { path: PointerBuf::from_tokens(path) })),
         Some(creator) if object["metadata"]["annotations"].is_object() => Some(add(&path, creator.into())),
-        Some(creator) if object["metadata"].is_object() => Some(add(&["metadata", "annotations"], json!({CREATED_BY: creator}))),
+        Some(creator) if object["metadata"].is_object() => {
+            Some(add(&["metadata", "annotations"], json!({CREATED_BY: creator})))
+        }
         Some(creator) => Some(add(&["metadata"], json!({"annotations": {CREATED_BY: creator}}))),
     }
 }

@@ -68,13 +68,19 @@ pub(super) struct Provision<'a> {
 
 impl Provision<'_> {
     /// Returns the warnings.
-    pub(super) async fn run(call: &Call<'_>, replica: &Replica, api: Api, project: Option<String>) -> Result<Vec<String>, Refusal> {
+    pub(super) async fn run(
+        call: &Call<'_>,
+        replica: &Replica,
+        api: Api,
+        project: Option<String>,
+    ) -> Result<Vec<String>, Refusal> {
         let (parent, old) = (parse(call.review.object())?, call.review.old().map(parse).transpose()?);
         let lookup = timeout_at(call.deadline, Lookup::new(replica, api, project)).await;
         let mut provision = Provision {
             call,
             replica,
-            lookup: lookup.map_err(|_| Refusal::failed("cannot discover the cluster's APIs", &ApiError::Timeout))?,
+            lookup: lookup
+                .map_err(|_| Refusal::failed("cannot discover the cluster's APIs", &ApiError::Timeout))?,
             key: &ParentKey::of(call.kind, &parent),
             parent: &parent,
             old: old.as_ref(),
@@ -103,7 +109,8 @@ impl Provision<'_> {
             return false;
         }
         let (before, after) = (self.lookup.derive(kind, old), self.lookup.derive(kind, self.parent));
-        after.refusals().next().is_some() || after.companions.iter().any(|companion| !before.gives(&companion.id))
+        after.refusals().next().is_some()
+            || after.companions.iter().any(|companion| !before.gives(&companion.id))
     }
 
     async fn persist(&mut self) -> Result<(), Refusal> {
@@ -149,7 +156,9 @@ impl Provision<'_> {
                 self.check_derivable(&derivation, &before)?;
             }
             let owner = Owner { kind, key: self.key, object: self.parent, home: derivation.home.as_deref() };
-            let is_new = |companion: &&Companion| !before.gives(&companion.id) && !self.handled.contains(&companion.id);
+            let is_new = |companion: &&Companion| {
+                !before.gives(&companion.id) && !self.handled.contains(&companion.id)
+            };
             let due: Vec<_> = derivation.companions.iter().filter(is_new).collect();
             self.handled.extend(due.iter().map(|companion| companion.id.clone()));
             let writes = self.plan(&owner, &due).await?;
@@ -167,7 +176,8 @@ impl Provision<'_> {
     fn presume_new_home(&mut self) {
         let derivation = self.lookup.derive(self.call.kind, self.parent);
         let Some(home) = derivation.home.as_deref().map(|home| NAMESPACE.named(None, home)) else { return };
-        let contained = |companion: &Companion| companion.id == home || companion.id.namespace == derivation.home;
+        let contained =
+            |companion: &Companion| companion.id == home || companion.id.namespace == derivation.home;
         if derivation.gives(&home) && derivation.companions.iter().all(contained) {
             self.lookup.facts.insert(home, None);
         }
@@ -179,18 +189,26 @@ impl Provision<'_> {
         if self.old.is_some() {
             return Ok(());
         }
-        let unseen = |watch: &Watch| watch.is_fresh() && !watch.cache.contains(parent.namespace(), parent.name());
+        let unseen =
+            |watch: &Watch| watch.is_fresh() && !watch.cache.contains(parent.namespace(), parent.name());
         let surely_new = self.replica.parents(kind).is_some_and(|watch| unseen(&watch))
             && (self.unused_place || !self.call.admission.ledger.contains(self.key))
             && derivation.companions.iter().all(|companion| self.lookup.found(&companion.id).is_none());
         if !surely_new && self.read_parent(self.key).await?.is_some() {
             return Err(Stop::Duplicate);
         }
-        let Some(home) = derivation.home.as_deref().filter(|_| kind.id == gardener_project::KIND.id) else { return Ok(()) };
+        let Some(home) = derivation.home.as_deref().filter(|_| kind.id == gardener_project::KIND.id) else {
+            return Ok(());
+        };
         for rival in self.replica.projects_naming(home) {
             let key = ParentKey::of(kind, &rival);
-            if key != *self.key && self.read_parent(&key).await?.is_some_and(|rival| namespace_of(&rival) == Some(home)) {
-                return Err(Refusal::conflict(format!("Namespace {home} belongs to {key}. Choose another spec.namespace")).into());
+            if key != *self.key
+                && self.read_parent(&key).await?.is_some_and(|rival| namespace_of(&rival) == Some(home))
+            {
+                return Err(Refusal::conflict(format!(
+                    "Namespace {home} belongs to {key}. Choose another spec.namespace"
+                ))
+                .into());
             }
         }
         Ok(())
@@ -204,13 +222,24 @@ impl Provision<'_> {
 
     /// A failure that the stored parent had too is only a warning.
     fn check_derivable(&self, derivation: &Derivation, before: &Derivation) -> Result<(), Refusal> {
-        let new = derivation.refusals().filter(|failure| !before.failed.iter().any(|old| old.definition == failure.definition));
-        let violations: Vec<_> = new.map(|failure| Violation::new("spec", Cause::Invalid, &failure.message)).collect();
-        if violations.is_empty() { Ok(()) } else { Err(Refusal::invalid(self.call.kind, self.call.review, violations)) }
+        let new = derivation
+            .refusals()
+            .filter(|failure| !before.failed.iter().any(|old| old.definition == failure.definition));
+        let violations: Vec<_> =
+            new.map(|failure| Violation::new("spec", Cause::Invalid, &failure.message)).collect();
+        if violations.is_empty() {
+            Ok(())
+        } else {
+            Err(Refusal::invalid(self.call.kind, self.call.review, violations))
+        }
     }
 
     /// Decides on every companion before the first is written, so that a refusal changes nothing.
-    async fn plan<'c>(&mut self, owner: &Owner<'_>, due: &[&'c Companion]) -> Result<Vec<&'c Companion>, Stop> {
+    async fn plan<'c>(
+        &mut self,
+        owner: &Owner<'_>,
+        due: &[&'c Companion],
+    ) -> Result<Vec<&'c Companion>, Stop> {
         let mut writes = Vec::new();
         for &companion in due {
             let id = &companion.id;
@@ -218,16 +247,27 @@ impl Provision<'_> {
                 self.warnings.push(format!("{id} waits until its Namespace is in place"));
                 continue;
             }
-            let request = claim::Request { requester: &self.requester, parent_stored: self.old.is_some(), own_namespace: &self.replica.own_namespace };
+            let request = claim::Request {
+                requester: &self.requester,
+                parent_stored: self.old.is_some(),
+                own_namespace: &self.replica.own_namespace,
+            };
             let decision = claim::decide(owner, companion, &self.lookup.facts, request);
-            let already_ours = self.lookup.found(id).is_some_and(|found| found.annotation(marks::PARENT_UID) == self.parent.uid());
+            let already_ours = self
+                .lookup
+                .found(id)
+                .is_some_and(|found| found.annotation(marks::PARENT_UID) == self.parent.uid());
             let name = claim::describe(companion);
             let problem = match (decision.unless_untrusted, decision.action) {
                 (Some(why), _) if !self.is_trusted().await? => {
-                    format!("{name} {why}. Only a user who may override companions.trellis.garden can take it")
+                    format!(
+                        "{name} {why}. Only a user who may override companions.trellis.garden can take it"
+                    )
                 }
                 (_, Action::Terminating) => format!("{name} is still being deleted. Try again shortly"),
-                (_, Action::Refuse(who)) => format!("{name} {who}. Choose another name, or have that removed"),
+                (_, Action::Refuse(who)) => {
+                    format!("{name} {who}. Choose another name, or have that removed")
+                }
                 (_, Action::Leave) => continue,
                 (_, Action::TakeOver) if already_ours => continue,
                 (_, Action::Create | Action::TakeOver) => {
@@ -249,7 +289,9 @@ impl Provision<'_> {
 
     /// On an update: the object would go into a home that is missing or is another's.
     fn lacks_home(&self, owner: &Owner, id: &ObjectRef) -> bool {
-        let Some(home) = owner.own_namespace().filter(|home| self.old.is_some() && id.namespace.as_deref() == Some(home)) else {
+        let Some(home) =
+            owner.own_namespace().filter(|home| self.old.is_some() && id.namespace.as_deref() == Some(home))
+        else {
             return false;
         };
         let found = self.lookup.found(&NAMESPACE.named(None, home));
@@ -275,7 +317,8 @@ impl Provision<'_> {
             }
             // Every write of a step runs to its end, so that none lands after the answer.
             let results: Vec<_> = stream::iter(calls).buffered(CONCURRENCY).collect().await;
-            self.unused_place &= results.iter().all(|(_, result)| result.as_ref().is_err_and(ApiError::is_conflict));
+            self.unused_place &=
+                results.iter().all(|(_, result)| result.as_ref().is_err_and(ApiError::is_conflict));
             for (companion, result) in results {
                 match result {
                     Ok(_) if dry_run => {}
@@ -293,10 +336,18 @@ impl Provision<'_> {
             self.warnings.push(format!("{}; Trellis keeps trying", refusal.message()));
             return Ok(());
         }
-        Err(if matches!(error.code(), Some(404 | 405 | 409)) { Stop::Retry(error, refusal) } else { Stop::Refuse(refusal) })
+        Err(if matches!(error.code(), Some(404 | 405 | 409)) {
+            Stop::Retry(error, refusal)
+        } else {
+            Stop::Refuse(refusal)
+        })
     }
 
-    async fn write_one<'c>(&self, owner: &Owner<'_>, companion: &'c Companion) -> (&'c Companion, Result<Value, ApiError>) {
+    async fn write_one<'c>(
+        &self,
+        owner: &Owner<'_>,
+        companion: &'c Companion,
+    ) -> (&'c Companion, Result<Value, ApiError>) {
         let (id, api) = (&companion.id, &self.lookup.api);
         let object = marks::pending(companion, owner, &self.requester, Timestamp::now());
         let written = async {
@@ -305,8 +356,13 @@ impl Provision<'_> {
             if self.call.review.is_dry_run() {
                 // The API server can try only what goes into a Namespace that exists.
                 let namespace = id.namespace.as_deref().map(|name| NAMESPACE.named(None, name));
-                let testable = found.is_none() && namespace.is_none_or(|namespace| self.lookup.facts.get(&namespace) != Some(&None));
-                return if testable { api.dry_run().create(&resource, &object).await } else { Ok(Value::Null) };
+                let testable = found.is_none()
+                    && namespace.is_none_or(|namespace| self.lookup.facts.get(&namespace) != Some(&None));
+                return if testable {
+                    api.dry_run().create(&resource, &object).await
+                } else {
+                    Ok(Value::Null)
+                };
             }
             let (written, action) = match found {
                 Some(found) => (write::update(api, &resource, found, &object).await?, "take-over"),

@@ -78,7 +78,8 @@ impl<'a> Review<'a> {
             request: Review<'a>,
         }
         let text = std::str::from_utf8(body).map_err(|error| format!("the body is not UTF-8: {error}"))?;
-        let envelope: Envelope = serde_json::from_str(text).map_err(|error| format!("the body is no AdmissionReview: {error}"))?;
+        let envelope: Envelope =
+            serde_json::from_str(text).map_err(|error| format!("the body is no AdmissionReview: {error}"))?;
         Ok(envelope.request)
     }
 

@@ -30,7 +30,8 @@ impl Call<'_> {
         let (project, homeless) = self.find_project().await?;
         let creating = self.review.operation == Operation::Create;
         let creator = (creating && !self.config().rules.is_empty()).then(|| self.review.username());
-        let mut verdict = self.kind.verdict(&self.subject(self.review.object(), project.as_deref(), creator.as_deref()));
+        let mut verdict =
+            self.kind.verdict(&self.subject(self.review.object(), project.as_deref(), creator.as_deref()));
         verdict.violations.extend(homeless);
         if !verdict.violations.is_empty() {
             return Err(Refusal::invalid(self.kind, self.review, verdict.violations));
@@ -61,7 +62,8 @@ impl Call<'_> {
             }
             Some(_) => None,
         };
-        let violation = message.map(|message| Violation::new("metadata.namespace", Cause::Forbidden, message).binding());
+        let violation =
+            message.map(|message| Violation::new("metadata.namespace", Cause::Forbidden, message).binding());
         Ok((project.map(|project| project.name().into()), violation))
     }
 
@@ -75,11 +77,15 @@ impl Call<'_> {
         let (old, resource) = (parse(old)?, Resource::of_parent(self.kind));
         let failed = |error| Refusal::failed("cannot record that the companions are to be kept", &error);
         while let Some(parent) = api.get(&resource, old.namespace(), old.name()).await.map_err(failed)? {
-            let releases = !self.kind.held_finalizers(&parent, self.config()).is_empty() || !parent.is_deleting();
+            let releases =
+                !self.kind.held_finalizers(&parent, self.config()).is_empty() || !parent.is_deleting();
             if parent.uid() != old.uid() || marks::is_kept(&parent) || !releases {
                 break;
             }
-            match api.merge(&resource, &parent, json!({"metadata": {"annotations": {marks::KEEP: "true"}}})).await {
+            match api
+                .merge(&resource, &parent, json!({"metadata": {"annotations": {marks::KEEP: "true"}}}))
+                .await
+            {
                 Err(error) if error.is_conflict() || error.is_absent() => {}
                 Err(error) => return Err(failed(error)),
                 Ok(_) => break,

@@ -22,25 +22,35 @@ use crate::{
 };
 
 impl Admission {
-    pub(super) async fn configure_workload(&self, review: &Review<'_>, deadline: Instant) -> Result<Allowed, Refusal> {
+    pub(super) async fn configure_workload(
+        &self,
+        review: &Review<'_>,
+        deadline: Instant,
+    ) -> Result<Allowed, Refusal> {
         let config = &*self.config;
         let applies = review.kind.group == "apps"
             && review.operation.writes_object()
             && config.builtins.workloads
             && shoot::KIND.derives(config);
-        let Some(replica) = self.replica.as_deref().filter(|_| applies) else { return Ok(Allowed::default()) };
+        let Some(replica) = self.replica.as_deref().filter(|_| applies) else {
+            return Ok(Allowed::default());
+        };
         let before = parse(review.object())?;
 
         let home = NAMESPACE.named(None, &review.namespace);
         let credentials = SECRET.named(Some(&review.namespace), CREDENTIALS);
         let cloud_config = CONFIG_MAP.named(Some(&review.namespace), CLOUD_CONFIG);
-        let inputs = CONTROLLER_MANAGERS.contains(&before.name()).then(|| [credentials.clone(), cloud_config.clone()]);
+        let inputs =
+            CONTROLLER_MANAGERS.contains(&before.name()).then(|| [credentials.clone(), cloud_config.clone()]);
         let mut lookup = Lookup::new(replica, replica.api.until(deadline), None).await;
         let fetched = lookup.fetch(inputs.into_iter().flatten().chain([home.clone()]).collect()).await;
         fetched.map_err(|Unread { id, error }| Refusal::failed(format!("cannot read {id}"), &error))?;
 
-        let of_shoot = |mark: &str| ParentKey::from_mark(mark).parts().is_some_and(|(kind, ..)| kind.id == shoot::KIND.id);
-        let Some(home) = lookup.found(&home).filter(|home| marks::parent_of(home).is_some_and(of_shoot)) else {
+        let of_shoot = |mark: &str| {
+            ParentKey::from_mark(mark).parts().is_some_and(|(kind, ..)| kind.id == shoot::KIND.id)
+        };
+        let Some(home) = lookup.found(&home).filter(|home| marks::parent_of(home).is_some_and(of_shoot))
+        else {
             return Ok(Allowed::default());
         };
         let surroundings = Surroundings {

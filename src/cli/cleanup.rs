@@ -18,8 +18,16 @@ use crate::{
 };
 
 const GUARDS: [Resource; 2] = [
-    Resource::fixed("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings"),
-    Resource::fixed("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies"),
+    Resource::fixed(
+        "admissionregistration.k8s.io/v1",
+        "ValidatingAdmissionPolicyBinding",
+        "validatingadmissionpolicybindings",
+    ),
+    Resource::fixed(
+        "admissionregistration.k8s.io/v1",
+        "ValidatingAdmissionPolicy",
+        "validatingadmissionpolicies",
+    ),
 ];
 const GUARD_SELECTOR: &str = "app.kubernetes.io/name=trellis";
 
@@ -53,7 +61,11 @@ async fn unregister(api: &Api) -> Result<(), String> {
     }
     for resource in &GUARDS {
         let query = Query { labels: Some(GUARD_SELECTOR), metadata_only: true, ..Query::default() };
-        for guard in api.list(resource, query).await.map_err(|error| format!("cannot list {}: {error}", resource.plural))? {
+        for guard in api
+            .list(resource, query)
+            .await
+            .map_err(|error| format!("cannot list {}: {error}", resource.plural))?
+        {
             delete(api, resource, guard.name()).await?;
         }
     }
@@ -66,7 +78,11 @@ async fn delete(api: &Api, resource: &Resource, name: &str) -> Result<(), String
     while let Some(found) = api.get(resource, None, name).await.map_err(failed)? {
         match api.delete(resource, &found).await {
             Err(error) if error.is_conflict() => {}
-            deleted => return deleted.map_err(failed).and_then(|()| print(format!("deleted {}\n", printable(&ObjectRef::of(&found).to_string())))),
+            deleted => {
+                return deleted.map_err(failed).and_then(|()| {
+                    print(format!("deleted {}\n", printable(&ObjectRef::of(&found).to_string())))
+                });
+            }
         }
     }
     Ok(())
@@ -83,7 +99,9 @@ async fn remove_finalizers(api: &Api, kind: &'static Kind) -> Result<(), String>
         let listed = listed.map_err(|error| format!("cannot list {}: {error}", resource.qualified_name()))?;
         let before = removed;
         for parent in listed.iter().filter(|parent| !parent.items("/metadata/finalizers").is_empty()) {
-            let failed = |error| printable(&format!("cannot remove the finalizer of {}: {error}", ParentKey::of(kind, parent)));
+            let failed = |error| {
+                printable(&format!("cannot remove the finalizer of {}: {error}", ParentKey::of(kind, parent)))
+            };
             removed += usize::from(remove_from(api, kind, parent, &config).await.map_err(failed)?);
         }
         if removed == before {
@@ -103,7 +121,9 @@ async fn remove_from(api: &Api, kind: &Kind, listed: &Value, config: &Config) ->
             None => api.get(&resource, listed.namespace(), listed.name()).await?,
             known => known,
         };
-        let Some((parent, patch)) = parent.and_then(|parent| Some((parent.clone(), kind.finalizer_removal(&parent, config)?))) else {
+        let Some((parent, patch)) =
+            parent.and_then(|parent| Some((parent.clone(), kind.finalizer_removal(&parent, config)?)))
+        else {
             return Ok(false);
         };
         match api.merge(&resource, &parent, patch).await {

@@ -104,13 +104,17 @@ impl Cache {
 
     pub fn indexed(&self, value: &str) -> Vec<Value> {
         let entries = self.entries.read();
-        let keys = entries.by_index.range((Arc::from(value), Arc::from(""))..).take_while(|(index, _)| **index == *value);
+        let keys = entries
+            .by_index
+            .range((Arc::from(value), Arc::from(""))..)
+            .take_while(|(index, _)| **index == *value);
         keys.filter_map(|(_, key)| self.expand(entries.by_key.get(key)?)).collect()
     }
 
     /// The distinct index values.
     pub fn index_values(&self) -> Vec<Arc<str>> {
-        let mut values: Vec<_> = self.entries.read().by_index.iter().map(|(index, _)| index.clone()).collect();
+        let mut values: Vec<_> =
+            self.entries.read().by_index.iter().map(|(index, _)| index.clone()).collect();
         values.dedup();
         values
     }
@@ -168,7 +172,11 @@ impl Cache {
         if gone.version > 0 && entries.by_key.get(&key).is_some_and(|old| old.version > gone.version) {
             return None;
         }
-        Some(Change { happened: Happened::Deleted, object, was: entries.remove(&key).and_then(|old| old.index) })
+        Some(Change {
+            happened: Happened::Deleted,
+            object,
+            was: entries.remove(&key).and_then(|old| old.index),
+        })
     }
 
     /// Drops what the listing did not have, and reports each to `notify`.
@@ -176,7 +184,12 @@ impl Cache {
         let mut entries = self.entries.write();
         entries.synced = true;
         let listing = entries.listing;
-        let keys: Vec<_> = entries.by_key.iter().filter(|(_, entry)| entry.listing != listing).map(|(key, _)| key.clone()).collect();
+        let keys: Vec<_> = entries
+            .by_key
+            .iter()
+            .filter(|(_, entry)| entry.listing != listing)
+            .map(|(key, _)| key.clone())
+            .collect();
         let gone: Vec<_> = keys.iter().filter_map(|key| entries.remove(key)).collect();
         drop(entries);
         for entry in gone {
@@ -198,7 +211,8 @@ impl Cache {
         let json = Box::from(object.to_string().as_str());
         self.add_type(&mut object);
         let index = (self.indexer)(&object).map(Arc::from);
-        let entry = Entry { json, version: version(&object), index, pending: marks::is_pending(&object), listing: 0 };
+        let entry =
+            Entry { json, version: version(&object), index, pending: marks::is_pending(&object), listing: 0 };
         (key(object.namespace(), object.name()).into(), entry, object)
     }
 
@@ -224,7 +238,11 @@ mod tests {
     use crate::object::SECRET;
 
     fn object(name: &str, version: u64, team: &str) -> Value {
-        SECRET.object(Some("home"), name, json!({"metadata": {"resourceVersion": version.to_string(), "labels": {"team": team}}}))
+        SECRET.object(
+            Some("home"),
+            name,
+            json!({"metadata": {"resourceVersion": version.to_string(), "labels": {"team": team}}}),
+        )
     }
 
     fn cache() -> Cache {

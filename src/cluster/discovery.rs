@@ -35,7 +35,8 @@ pub fn api_versions(config: &Config) -> BTreeSet<String> {
 /// The preferred version of every group.
 pub async fn all_api_versions(api: &Api) -> Result<BTreeSet<String>, ApiError> {
     let groups = api.get_path("/apis").await?.unwrap_or_default();
-    let preferred = groups.items("/groups").iter().filter_map(|group| group.text("/preferredVersion/groupVersion"));
+    let preferred =
+        groups.items("/groups").iter().filter_map(|group| group.text("/preferredVersion/groupVersion"));
     Ok(preferred.chain(["v1"]).map(Into::into).collect())
 }
 
@@ -50,7 +51,9 @@ impl Served {
     /// Asks again, and returns the API versions that failed. What was known about those is kept: an
     /// error never means "not served".
     pub async fn update(&mut self, api: &Api, api_versions: &BTreeSet<String>) -> Vec<(String, ApiError)> {
-        let ask = async |api_version: &String| (api_version.clone(), api.get_path(&group_version_path(api_version)).await);
+        let ask = async |api_version: &String| {
+            (api_version.clone(), api.get_path(&group_version_path(api_version)).await)
+        };
         let mut failures = Vec::new();
         for (api_version, answer) in join_all(api_versions.iter().map(ask)).await {
             match answer {
@@ -74,7 +77,10 @@ impl Served {
     pub fn listable(&self) -> impl Iterator<Item = Resource> {
         self.0.iter().flat_map(|(api_version, kinds)| {
             let listable = kinds.iter().filter(|(_, entry)| entry.listable);
-            listable.map(|(kind, entry)| Resource { kind: ApiKind::new(api_version, kind), plural: entry.plural.clone().into() })
+            listable.map(|(kind, entry)| Resource {
+                kind: ApiKind::new(api_version, kind),
+                plural: entry.plural.clone().into(),
+            })
         })
     }
 
@@ -87,7 +93,12 @@ fn entries(list: &Value) -> BTreeMap<String, Entry> {
     let entry = |resource: &Value| {
         let allows = |verb: &str| resource.items("/verbs").iter().any(|allowed| allowed == verb);
         let plural = resource.text("/name").filter(|name| !name.contains('/'))?.into();
-        let entry = Entry { plural, namespaced: resource["namespaced"] == true, creatable: allows("create"), listable: allows("list") };
+        let entry = Entry {
+            plural,
+            namespaced: resource["namespaced"] == true,
+            creatable: allows("create"),
+            listable: allows("list"),
+        };
         Some((resource.text("/kind")?.into(), entry))
     };
     list.items("/resources").iter().filter_map(entry).collect()

@@ -46,7 +46,8 @@ impl Observer {
             Some((spec, since)) if *spec == lease["spec"] => *since,
             _ => self.0.insert((lease["spec"].clone(), Instant::now())).1,
         };
-        let seconds = holder(lease).map_or(0, |_| lease["spec"]["leaseDurationSeconds"].as_u64().unwrap_or(15));
+        let seconds =
+            holder(lease).map_or(0, |_| lease["spec"]["leaseDurationSeconds"].as_u64().unwrap_or(15));
         since.elapsed().checked_sub(Duration::from_secs(seconds))
     }
 }
@@ -66,11 +67,23 @@ impl Election {
     pub fn new(replica: Arc<Replica>) -> Self {
         // A restarted container has the pod's name, but not its Lease.
         let random = generate::<[u8; 16]>(&SystemRandom::new()).map(|random| sha256(random.expose()));
-        let suffix: String = random.unwrap_or_else(|_| sha256(Timestamp::now().to_string())).chars().take(12).collect();
+        let suffix: String =
+            random.unwrap_or_else(|_| sha256(Timestamp::now().to_string())).chars().take(12).collect();
         let identity = format!("{}_{suffix}", std::env::var("POD_NAME").unwrap_or_else(|_| NAME.into()));
-        let revision = sha256(json!([env!("CARGO_PKG_VERSION"), *replica.config]).to_string()).chars().take(16).collect();
+        let revision = sha256(json!([env!("CARGO_PKG_VERSION"), *replica.config]).to_string())
+            .chars()
+            .take(16)
+            .collect();
         let duration = replica.config.reconciler.lease_duration.0;
-        Self { replica, identity, revision, duration, disturbed: Arc::default(), announced: false, observer: Observer::default() }
+        Self {
+            replica,
+            identity,
+            revision,
+            duration,
+            disturbed: Arc::default(),
+            announced: false,
+            observer: Observer::default(),
+        }
     }
 
     /// Runs `lead` whenever this replica holds the Lease, and drops it the moment it does not.
@@ -94,7 +107,8 @@ impl Election {
     }
 
     fn watch(&self) -> impl Sized + use<> {
-        let (disturbed, identity, revision) = (self.disturbed.clone(), self.identity.clone(), self.revision.clone());
+        let (disturbed, identity, revision) =
+            (self.disturbed.clone(), self.identity.clone(), self.revision.clone());
         let listener = Arc::new(move |change: Change| {
             let lease = &change.object;
             let renewal = holder(lease) == Some(&identity) && lease.annotation(REVISION) == Some(&revision);
@@ -134,7 +148,9 @@ impl Election {
         let api = &self.replica.api;
         let Some(mut lease) = self.read(api).await? else {
             // A replica that has seen a Lease cannot know that its holder has noticed the deletion.
-            if self.observer.0.is_some() && self.observer.free_for(&Value::Null).is_none_or(|free| free < self.duration) {
+            if self.observer.0.is_some()
+                && self.observer.free_for(&Value::Null).is_none_or(|free| free < self.duration)
+            {
                 return Ok(None);
             }
             let mut lease = LEASES.kind.object(Some(&self.replica.own_namespace), NAME, json!({}));
@@ -143,7 +159,9 @@ impl Election {
             self.announced = true;
             return Ok(Some(created));
         };
-        if lease.annotation(STOPPED).is_some() && api.get(&registration::MUTATING, None, registration::NAME).await?.is_none() {
+        if lease.annotation(STOPPED).is_some()
+            && api.get(&registration::MUTATING, None, registration::NAME).await?.is_none()
+        {
             return Ok(None);
         }
         let current = lease.annotation(REVISION) == Some(&self.revision);
@@ -164,12 +182,16 @@ impl Election {
 
     fn take(&self, lease: &mut Value) {
         let now = format!("{:.6}", Timestamp::now());
-        let transitions = lease["spec"]["leaseTransitions"].as_i64().map_or(0, |count| count.saturating_add(1));
+        let transitions =
+            lease["spec"]["leaseTransitions"].as_i64().map_or(0, |count| count.saturating_add(1));
         let spec = json!({
             "holderIdentity": self.identity, "leaseDurationSeconds": self.duration.as_secs(),
             "acquireTime": now, "renewTime": now, "leaseTransitions": transitions,
         });
-        json_patch::merge(lease, &json!({"metadata": {"annotations": {REVISION: self.revision, STOPPED: null}}, "spec": spec}));
+        json_patch::merge(
+            lease,
+            &json!({"metadata": {"annotations": {REVISION: self.revision, STOPPED: null}}, "spec": spec}),
+        );
     }
 
     /// Renews the Lease until that fails, and says why. It gives up a third of the duration before
@@ -204,7 +226,9 @@ impl Election {
             set(lease, &["spec", "renewTime"], format!("{:.6}", Timestamp::now()));
             match api.replace(&LEASES, lease).await {
                 Ok(written) => break *lease = written,
-                Err(error) if error.is_conflict() || error.is_absent() => *lease = self.read(api).await?.unwrap_or_default(),
+                Err(error) if error.is_conflict() || error.is_absent() => {
+                    *lease = self.read(api).await?.unwrap_or_default()
+                }
                 Err(error) => return Err(error),
             }
         }
@@ -213,7 +237,9 @@ impl Election {
 
     async fn release(&self) -> Result<(), ApiError> {
         let api = self.replica.api.until(Instant::now() + Duration::from_secs(2));
-        while let Some(mut lease) = self.read(&api).await?.filter(|lease| holder(lease) == Some(&self.identity)) {
+        while let Some(mut lease) =
+            self.read(&api).await?.filter(|lease| holder(lease) == Some(&self.identity))
+        {
             set(&mut lease, &["spec", "holderIdentity"], Value::Null);
             match api.replace(&LEASES, &lease).await {
                 Err(error) if error.is_conflict() => {}
@@ -232,7 +258,11 @@ pub async fn stop_reconciler(api: &Api, namespace: &str) -> Result<(), ApiError>
         let mut lease = found.clone().unwrap_or_else(|| LEASES.kind.object(Some(namespace), NAME, json!({})));
         if lease.annotation(STOPPED).is_none() {
             set(&mut lease, &["metadata", "annotations", STOPPED], "true");
-            let written = if found.is_some() { api.replace(&LEASES, &lease).await } else { api.create(&LEASES, &lease).await };
+            let written = if found.is_some() {
+                api.replace(&LEASES, &lease).await
+            } else {
+                api.create(&LEASES, &lease).await
+            };
             match written {
                 // Without its namespace, no replica can have a Lease.
                 Err(error) if error.is_absent() && found.is_none() => return Ok(()),

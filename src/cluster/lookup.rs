@@ -86,7 +86,8 @@ impl Lookup {
     ) -> Result<Derivation, Unread> {
         loop {
             let derivation = self.derive(kind, parent);
-            let ids = derivation.needs.iter().chain(derivation.companions.iter().map(|companion| &companion.id));
+            let ids =
+                derivation.needs.iter().chain(derivation.companions.iter().map(|companion| &companion.id));
             let mut unknown = BTreeSet::new();
             for id in ids {
                 if !self.facts.contains_key(id) {
@@ -106,7 +107,8 @@ impl Lookup {
     /// Reads these objects live, side by side. What would be in an absent Namespace is not asked for.
     pub async fn fetch(&mut self, ids: BTreeSet<ObjectRef>) -> Result<(), Unread> {
         let namespace_of = |id: &ObjectRef| id.namespace.as_deref().map(|name| NAMESPACE.named(None, name));
-        let (inner, outer): (Vec<_>, Vec<_>) = ids.iter().partition(|id| namespace_of(id).is_some_and(|home| ids.contains(&home)));
+        let (inner, outer): (Vec<_>, Vec<_>) =
+            ids.iter().partition(|id| namespace_of(id).is_some_and(|home| ids.contains(&home)));
         for batch in [outer, inner] {
             let mut reads = Vec::new();
             for id in batch {
@@ -132,7 +134,11 @@ impl Lookup {
     /// Where to write an object of this name.
     pub fn resource(&self, id: &ObjectRef) -> Result<Resource, ApiError> {
         let message = || format!("{} of {} is not served", id.kind.kind, id.kind.api_version);
-        self.served.resource(&id.kind).ok_or_else(|| ApiError::Status { code: 404, reason: "NotFound".into(), message: message() })
+        self.served.resource(&id.kind).ok_or_else(|| ApiError::Status {
+            code: 404,
+            reason: "NotFound".into(),
+            message: message(),
+        })
     }
 }
 

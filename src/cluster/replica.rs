@@ -86,7 +86,8 @@ impl Replica {
     }
 
     fn watch_crds(&self, changed: Arc<Notify>) -> Arc<Watch> {
-        let groups: BTreeSet<String> = self.api_versions.iter().filter_map(|version| Some(version.split_once('/')?.0.into())).collect();
+        let groups: BTreeSet<String> =
+            self.api_versions.iter().filter_map(|version| Some(version.split_once('/')?.0.into())).collect();
         let listener = Arc::new(move |change: Change| {
             if change.object.name().split_once('.').is_some_and(|(_, group)| groups.contains(group)) {
                 changed.notify_one();
@@ -108,7 +109,8 @@ impl Replica {
         let built_in = |api_version: &&String| !api_version.contains('.') || api_version.contains(".k8s.io/");
         let usable = self.api_versions.iter().filter(built_in).all(|api_version| served.knows(api_version));
         if usable && known.as_deref() != Some(&served) {
-            self.parents.follow(&self.watcher, KINDS.iter().filter_map(|kind| self.parent_watch(kind, &served)));
+            self.parents
+                .follow(&self.watcher, KINDS.iter().filter_map(|kind| self.parent_watch(kind, &served)));
             self.served.send_replace(Some(Arc::new(served)));
         }
         failures.is_empty()
@@ -120,7 +122,8 @@ impl Replica {
             let listening: Vec<_> = listeners.lock().iter().filter_map(Weak::upgrade).collect();
             listening.iter().for_each(|listener| listener.parent_changed(kind, &change));
         });
-        let indexer: Indexer = if kind.namespaced { |parent| parent.namespace() } else { project::namespace_of };
+        let indexer: Indexer =
+            if kind.namespaced { |parent| parent.namespace() } else { project::namespace_of };
         Some((kind.api.clone(), Spec::all(served.resource(&kind.api)?, indexer, listener)))
     }
 
@@ -210,7 +213,10 @@ impl Replica {
             Some(value) => value.to_owned(),
             None => {
                 let namespace = api.get(&NAMESPACES, None, "kube-system").await?.unwrap_or_default();
-                namespace.uid().ok_or_else(|| ApiError::Transport("it has no namespace kube-system".into()))?.into()
+                namespace
+                    .uid()
+                    .ok_or_else(|| ApiError::Transport("it has no namespace kube-system".into()))?
+                    .into()
             }
         };
         let origin = earlier.and_then(|earlier| earlier.text("/data/origin")).unwrap_or("seed");

@@ -68,8 +68,9 @@ pub async fn survey(api: &Api, config: Arc<Config>, own_namespace: &str) -> Resu
         parents.extend(found.into_iter().map(|parent| (kind, parent)));
     }
     let gardener = parents.iter().filter(|(kind, _)| kind.id == gardener_project::KIND.id);
-    let projects: BTreeMap<String, String> =
-        gardener.filter_map(|(_, project)| Some((namespace_of(project)?.into(), project.name().into()))).collect();
+    let projects: BTreeMap<String, String> = gardener
+        .filter_map(|(_, project)| Some((namespace_of(project)?.into(), project.name().into())))
+        .collect();
     let mut lookup = Lookup {
         api: api.clone(),
         cluster_identity: cluster_identity(api, &config).await?,
@@ -85,26 +86,39 @@ pub async fn survey(api: &Api, config: Arc<Config>, own_namespace: &str) -> Resu
         let own = marked.remove(&key).unwrap_or_default();
         survey.parents.push(report(&mut lookup, kind, key, object, own).await?);
     }
-    survey.orphans = marked.into_iter().flat_map(|(key, objects)| objects.into_iter().map(move |object| (key.clone(), object))).collect();
+    survey.orphans = marked
+        .into_iter()
+        .flat_map(|(key, objects)| objects.into_iter().map(move |object| (key.clone(), object)))
+        .collect();
     Ok(survey)
 }
 
 impl Survey {
     /// Lists every kind, since a deleted definition's kinds are known nowhere.
-    async fn list_marked(&mut self, api: &Api, served: &Served) -> Result<BTreeMap<ParentKey, Vec<Value>>, String> {
+    async fn list_marked(
+        &mut self,
+        api: &Api,
+        served: &Served,
+    ) -> Result<BTreeMap<ParentKey, Vec<Value>>, String> {
         let mut others = Served::default();
         let api_versions = discovery::all_api_versions(api).await.map_err(|error| error.to_string())?;
         let failures = others.update(api, &api_versions).await;
-        self.unread.extend(failures.into_iter().map(|(api_version, error)| format!("{api_version}: {error}")));
+        self.unread
+            .extend(failures.into_iter().map(|(api_version, error)| format!("{api_version}: {error}")));
         let (mut seen, mut marked) = (BTreeSet::new(), BTreeMap::<_, Vec<_>>::new());
-        let resources: Vec<_> = served.listable().chain(others.listable()).filter(|resource| seen.insert(resource.kind.clone())).collect();
+        let resources: Vec<_> = served
+            .listable()
+            .chain(others.listable())
+            .filter(|resource| seen.insert(resource.kind.clone()))
+            .collect();
         for resource in resources {
             match api.list(&resource, Query { labels: Some(marks::SELECTOR), ..Query::default() }).await {
                 Err(error) => self.unread.push(format!("{}: {error}", resource.qualified_name())),
                 Ok(objects) => {
                     for object in objects {
                         let Some(key) = marks::parent_of(&object).map(ParentKey::from_mark) else { continue };
-                        self.sni_routes += usize::from(resource.kind == VIRTUAL_SERVICE && marks::is_route(&object));
+                        self.sni_routes +=
+                            usize::from(resource.kind == VIRTUAL_SERVICE && marks::is_route(&object));
                         marked.entry(key).or_default().push(object);
                     }
                 }
@@ -127,7 +141,13 @@ async fn cluster_identity(api: &Api, config: &Config) -> Result<Option<String>, 
     Ok(namespace.and_then(|namespace| namespace.uid().map(Into::into)))
 }
 
-async fn report(lookup: &mut Lookup, kind: &'static Kind, key: ParentKey, object: Value, own: Vec<Value>) -> Result<ParentReport, String> {
+async fn report(
+    lookup: &mut Lookup,
+    kind: &'static Kind,
+    key: ParentKey,
+    object: Value,
+    own: Vec<Value>,
+) -> Result<ParentReport, String> {
     lookup.facts = own.iter().map(|found| (ObjectRef::of(found), Some(found.clone()))).collect();
     let derivation = lookup.derive_fully(kind, &object, |_| None).await.map_err(|error| error.to_string())?;
     let owner = Owner { kind, key: &key, object: &object, home: derivation.home.as_deref() };
@@ -146,5 +166,13 @@ async fn report(lookup: &mut Lookup, kind: &'static Kind, key: ParentKey, object
     }
     let surplus = own.into_iter().filter(|found| !derivation.gives(&ObjectRef::of(found)));
     let surplus = surplus.map(|found| (state::surplus(&derivation, &found), found)).collect();
-    Ok(ParentReport { kind, key, object, companions, surplus, waiting: derivation.waiting, failed: derivation.failed })
+    Ok(ParentReport {
+        kind,
+        key,
+        object,
+        companions,
+        surplus,
+        waiting: derivation.waiting,
+        failed: derivation.failed,
+    })
 }

@@ -53,7 +53,16 @@ pub struct Spec {
 impl Spec {
     pub fn all(resource: Resource, indexer: Indexer, listener: Listener) -> Self {
         let name = resource.qualified_name();
-        Self { name, resource, namespace: None, labels: None, only_named: None, metadata_only: false, indexer, listener }
+        Self {
+            name,
+            resource,
+            namespace: None,
+            labels: None,
+            only_named: None,
+            metadata_only: false,
+            indexer,
+            listener,
+        }
     }
 
     pub fn named(resource: Resource, namespace: Option<&str>, name: &str, listener: Listener) -> Self {
@@ -246,8 +255,12 @@ fn guarded(client: kube::Client, pulse: Arc<Pulse>, metadata_only: bool) -> kube
                 }
             });
             // A server that ends each watch at once must not be asked in a tight loop.
-            let pause = stream::once(sleep(Duration::from_millis(if watching { 50 } else { 0 }))).filter_map(async |()| None);
-            Ok::<_, BoxError>(Response::from_parts(parts, StreamBody::new(frames.chain(pause)).boxed_unsync()))
+            let pause = stream::once(sleep(Duration::from_millis(if watching { 50 } else { 0 })))
+                .filter_map(async |()| None);
+            Ok::<_, BoxError>(Response::from_parts(
+                parts,
+                StreamBody::new(frames.chain(pause)).boxed_unsync(),
+            ))
         }
     });
     kube::Client::new(service, "default")
@@ -273,7 +286,13 @@ impl<'de> Deserialize<'de> for Raw {
         }
         let json = Box::<RawValue>::deserialize(deserializer)?;
         let head: Head = serde_json::from_str(json.get()).map_err(D::Error::custom)?;
-        Ok(Self { json, metadata: ObjectMeta { resource_version: head.metadata.resource_version, ..ObjectMeta::default() } })
+        Ok(Self {
+            json,
+            metadata: ObjectMeta {
+                resource_version: head.metadata.resource_version,
+                ..ObjectMeta::default()
+            },
+        })
     }
 }
 

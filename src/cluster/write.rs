@@ -10,7 +10,10 @@ use crate::{
 };
 
 pub fn count(kind: &ApiKind, action: &str) {
-    METRICS.companion_writes.get_or_create(&[("kind", kind.kind.to_string()), ("action", action.into())]).inc();
+    METRICS
+        .companion_writes
+        .get_or_create(&[("kind", kind.kind.to_string()), ("action", action.into())])
+        .inc();
 }
 
 fn while_unchanged(wanted: &Value, seen: &Value) -> Value {
@@ -26,7 +29,12 @@ fn is_invalid(error: &ApiError) -> bool {
 }
 
 /// Whether applying `wanted` would change anything. Nothing is stored.
-pub async fn would_change(api: &Api, resource: &Resource, live: &Value, wanted: &Value) -> Result<bool, ApiError> {
+pub async fn would_change(
+    api: &Api,
+    resource: &Resource,
+    live: &Value,
+    wanted: &Value,
+) -> Result<bool, ApiError> {
     match api.dry_run().apply(resource, &while_unchanged(wanted, live)).await {
         Ok(after) => Ok(!drift::is_same(live, &after)),
         Err(error) if is_invalid(&error) => Ok(true),
@@ -64,7 +72,12 @@ pub async fn update(api: &Api, resource: &Resource, live: &Value, wanted: &Value
     }
 }
 
-pub async fn recreate(api: &Api, resource: &Resource, seen: &Value, wanted: &Value) -> Result<Value, ApiError> {
+pub async fn recreate(
+    api: &Api,
+    resource: &Resource,
+    seen: &Value,
+    wanted: &Value,
+) -> Result<Value, ApiError> {
     api.delete(resource, seen).await?;
     api.create(resource, wanted).await
 }

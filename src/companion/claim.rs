@@ -25,7 +25,9 @@ pub fn describe(companion: &Companion) -> String {
 pub enum Holder {
     /// It is marked for this parent.
     Parent,
-    Adoptable { needs_trust: bool },
+    Adoptable {
+        needs_trust: bool,
+    },
     /// Someone else, in words that follow the object's name.
     Other(String),
 }
@@ -47,14 +49,17 @@ fn evidence(owner: &Owner, companion: &Companion, found: &Value, facts: &Facts) 
         let home = own.filter(|(_, name)| *name == companion.id.name);
         return home.map_or(Evidence::None, |(home, _)| (home.evidence)(owner.object, found));
     }
-    let inside = own.filter(|(_, name)| companion.id.namespace.as_deref() == Some(name)).is_some_and(|(home, name)| {
-        let namespace = facts.get(&NAMESPACE.named(None, name)).and_then(Option::as_ref);
-        namespace.is_some_and(|namespace| match marks::parent_of(namespace) {
-            Some(parent) => parent == owner.key.as_str(),
-            None => (home.evidence)(owner.object, namespace) != Evidence::None,
-        })
-    });
-    let written_by = |manager| found.items("/metadata/managedFields").iter().any(|entry| entry["manager"] == manager);
+    let inside = own.filter(|(_, name)| companion.id.namespace.as_deref() == Some(name)).is_some_and(
+        |(home, name)| {
+            let namespace = facts.get(&NAMESPACE.named(None, name)).and_then(Option::as_ref);
+            namespace.is_some_and(|namespace| match marks::parent_of(namespace) {
+                Some(parent) => parent == owner.key.as_str(),
+                None => (home.evidence)(owner.object, namespace) != Evidence::None,
+            })
+        },
+    );
+    let written_by =
+        |manager| found.items("/metadata/managedFields").iter().any(|entry| entry["manager"] == manager);
     // The last case is a companion that was kept, or stripped of every mark.
     let ours_once = written_by(drift::MANAGER) && drift::body_covers(found, &companion.object);
     if inside || written_by(UPSTREAM_MANAGER) || ours_once { Evidence::Strong } else { Evidence::None }
@@ -89,11 +94,14 @@ pub struct Request<'a> {
 
 pub fn decide(owner: &Owner, companion: &Companion, facts: &Facts, request: Request) -> Decision {
     let anyone = |action| Decision { action, unless_untrusted: None };
-    let trusted = |action, refusal| Decision { action, unless_untrusted: (!request.parent_stored).then_some(refusal) };
+    let trusted =
+        |action, refusal| Decision { action, unless_untrusted: (!request.parent_stored).then_some(refusal) };
     if is_protected(&companion.id, request.own_namespace) {
         return anyone(Action::Refuse("belongs to the cluster or to Trellis itself".into()));
     }
-    let Some(found) = facts.get(&companion.id).and_then(Option::as_ref) else { return anyone(Action::Create) };
+    let Some(found) = facts.get(&companion.id).and_then(Option::as_ref) else {
+        return anyone(Action::Create);
+    };
     if found.is_deleting() {
         return anyone(Action::Terminating);
     }
@@ -101,7 +109,9 @@ pub fn decide(owner: &Owner, companion: &Companion, facts: &Facts, request: Requ
         Holder::Parent if !marks::is_pending(found) => {
             trusted(Action::Leave, "is left from an earlier parent of this name, and may hold its data")
         }
-        Holder::Parent if found.annotation(marks::PENDING_BY) == Some(request.requester) => anyone(Action::TakeOver),
+        Holder::Parent if found.annotation(marks::PENDING_BY) == Some(request.requester) => {
+            anyone(Action::TakeOver)
+        }
         Holder::Parent => trusted(Action::TakeOver, "is pending for another user's request for this name"),
         Holder::Adoptable { needs_trust: true } => trusted(Action::Leave, "exists, and would be adopted"),
         Holder::Adoptable { needs_trust: false } => anyone(Action::Leave),
@@ -134,7 +144,8 @@ mod tests {
     #[test]
     fn leftovers_go_to_the_same_requester_or_a_trusted_one() {
         let case = Case::kubexcloud("dev");
-        let pending = |by| marks::pending(&case.companion("Namespace"), &case.owner(), by, jiff::Timestamp::UNIX_EPOCH);
+        let pending =
+            |by| marks::pending(&case.companion("Namespace"), &case.owner(), by, jiff::Timestamp::UNIX_EPOCH);
         assert_eq!(decide_on(&case, pending("tenant")), (Action::TakeOver, false));
         assert_eq!(decide_on(&case, pending("neighbour")), (Action::TakeOver, true));
         assert_eq!(decide_on(&case, case.confirmed("Namespace")), (Action::Leave, true));
@@ -149,7 +160,10 @@ mod tests {
         assert!(matches!(action(json!({"labels": {"gardener.cloud/role": "project"}})), Action::Refuse(_)));
         let annotations = json!({"namespace.gardener.cloud/project": "another"});
         assert!(matches!(action(json!({"labels": labels, "annotations": annotations})), Action::Refuse(_)));
-        assert_eq!(action(json!({"labels": labels, "deletionTimestamp": "2026-01-01T00:00:00Z"})), Action::Terminating);
+        assert_eq!(
+            action(json!({"labels": labels, "deletionTimestamp": "2026-01-01T00:00:00Z"})),
+            Action::Terminating
+        );
     }
 
     #[test]

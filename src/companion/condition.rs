@@ -76,14 +76,28 @@ impl<'a> Status<'a> {
     /// Starts from the parent's status, with `CompanionsReady` brought up to date.
     pub fn new(observed: &Observed<'a>) -> Self {
         let conditions = observed.parent.items("/status/conditions").to_vec();
-        let mut status = Self { parent: observed.parent, now: observed.now, fields: Map::new(), conditions, recheck: None };
+        let mut status = Self {
+            parent: observed.parent,
+            now: observed.now,
+            fields: Map::new(),
+            conditions,
+            recheck: None,
+        };
         let mut parts: Vec<_> = observed.problems.iter().map(|problem| format!("{problem}.")).collect();
         if !observed.in_place.is_empty() {
-            parts.push(format!("{IN_PLACE}{}", observed.in_place.iter().map(listed).collect::<Vec<_>>().join(", ")));
+            parts.push(format!(
+                "{IN_PLACE}{}",
+                observed.in_place.iter().map(listed).collect::<Vec<_>>().join(", ")
+            ));
         } else if parts.is_empty() {
             parts.push("It needs no companions.".into());
         }
-        status.condition(READY, observed.progress == Progress::Ready, &format!("{:?}", observed.progress), &parts.join(" "));
+        status.condition(
+            READY,
+            observed.progress == Progress::Ready,
+            &format!("{:?}", observed.progress),
+            &parts.join(" "),
+        );
         status
     }
 
@@ -93,7 +107,8 @@ impl<'a> Status<'a> {
 
     pub fn condition(&mut self, kind: &str, holds: bool, reason: &str, message: &str) {
         let message = message.get(..message.floor_char_boundary(MESSAGE_LIMIT)).unwrap_or(message);
-        let (status, generation) = (if holds { "True" } else { "False" }, &self.parent["metadata"]["generation"]);
+        let (status, generation) =
+            (if holds { "True" } else { "False" }, &self.parent["metadata"]["generation"]);
         let old = find(self.parent, kind).unwrap_or(&Value::Null);
         // Someone else's CRD may prune the generation, which must not look like a change.
         let seen = old["observedGeneration"].is_null() || old["observedGeneration"] == *generation;
@@ -135,7 +150,16 @@ mod tests {
     fn patch(parent: &Value, progress: Progress, now: &str) -> Option<Value> {
         let in_place = [NAMESPACE.named(None, "home")];
         let (derivation, facts, now) = (&Derivation::default(), &Facts::new(), now.parse().unwrap());
-        Status::new(&Observed { parent, progress, derivation, facts, in_place: &in_place, problems: &[], now }).patch()
+        Status::new(&Observed {
+            parent,
+            progress,
+            derivation,
+            facts,
+            in_place: &in_place,
+            problems: &[],
+            now,
+        })
+        .patch()
     }
 
     #[test]
@@ -154,6 +178,10 @@ mod tests {
         assert_eq!(next["conditions"][1]["lastTransitionTime"], "2026-01-01T00:00:00Z");
 
         parent["status"]["conditions"][1].as_object_mut().unwrap().remove("observedGeneration");
-        assert_eq!(patch(&parent, Progress::Ready, "2026-01-02T00:00:00Z"), None, "a pruned field is no change");
+        assert_eq!(
+            patch(&parent, Progress::Ready, "2026-01-02T00:00:00Z"),
+            None,
+            "a pruned field is no change"
+        );
     }
 }

@@ -73,7 +73,8 @@ impl Companion {
     }
 
     pub fn step(&self) -> Step {
-        let of = |builtin: Builtin, kind: ApiKind| self.definition == builtin.definition() && self.id.kind == kind;
+        let of =
+            |builtin: Builtin, kind: ApiKind| self.definition == builtin.definition() && self.id.kind == kind;
         if self.id.is_namespace()
             || of(Builtin::Routing, CONFIG_MAP)
             || of(Builtin::LocalInfrastructure, NETWORK_POLICY)
@@ -129,7 +130,9 @@ impl Derivation {
     /// The failures that refuse a parent. Those of built-in groups do not: they lie in the operator's
     /// or another controller's objects, which the requester cannot mend.
     pub fn refusals(&self) -> impl Iterator<Item = &Shortfall> {
-        self.failed.iter().filter(|failure| failure.definition == WHOLE || !failure.definition.starts_with("builtin:"))
+        self.failed
+            .iter()
+            .filter(|failure| failure.definition == WHOLE || !failure.definition.starts_with("builtin:"))
     }
 
     pub fn gives(&self, id: &ObjectRef) -> bool {
@@ -185,7 +188,10 @@ impl Derivation {
         if context.config.builtins.has(builtin) {
             self.add(builtin, namespace);
         } else if self.read(context, NAMESPACE.named(None, &name)).is_none() {
-            self.wait(builtin, format!("Namespace {name} is left to another controller, and does not exist yet"));
+            self.wait(
+                builtin,
+                format!("Namespace {name} is left to another controller, and does not exist yet"),
+            );
             return false;
         }
         self.home = Some(name);
@@ -196,7 +202,8 @@ impl Derivation {
 /// Everything that belongs with a defaulted parent.
 pub fn derive(kind: &Kind, parent: &Value, context: &Context) -> Derivation {
     let mut derivation = Derivation::default();
-    let resting = (kind.lifecycle.operation)(parent, context.config).is_some_and(|operation| !operation.has_companions());
+    let resting = (kind.lifecycle.operation)(parent, context.config)
+        .is_some_and(|operation| !operation.has_companions());
     if kind.derives(context.config) && !resting {
         (kind.lifecycle.derive)(parent, context, &mut derivation);
         custom::derive(kind, parent, context, &mut derivation);

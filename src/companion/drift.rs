@@ -21,9 +21,12 @@ pub fn covers(found: &Value, wanted: &Value) -> bool {
     match (found, wanted) {
         // The API server drops empty values.
         (Value::Null, wanted) => is_empty(wanted),
-        (Value::Object(_), Value::Object(wanted)) => wanted.iter().all(|(key, value)| covers(&found[key], value)),
+        (Value::Object(_), Value::Object(wanted)) => {
+            wanted.iter().all(|(key, value)| covers(&found[key], value))
+        }
         (Value::Array(found), Value::Array(wanted)) => {
-            found.len() == wanted.len() && found.iter().zip(wanted).all(|(found, wanted)| covers(found, wanted))
+            found.len() == wanted.len()
+                && found.iter().zip(wanted).all(|(found, wanted)| covers(found, wanted))
         }
         _ => found == wanted,
     }
@@ -52,7 +55,8 @@ pub fn is_as_derived(found: &Value, wanted: &Value) -> bool {
 
 /// Two versions of an object differ in nothing that Trellis could have set.
 pub fn is_same(before: &Value, after: &Value) -> bool {
-    KEYED.iter().all(|field| before["metadata"][field] == after["metadata"][field]) && body(before).eq(body(after))
+    KEYED.iter().all(|field| before["metadata"][field] == after["metadata"][field])
+        && body(before).eq(body(after))
 }
 
 /// Someone besides Trellis may have written the body.
@@ -94,7 +98,8 @@ mod tests {
     use super::*;
 
     fn managed(spec: Value, managers: &[&str]) -> Value {
-        let entries: Vec<_> = managers.iter().map(|name| json!({"manager": name, "fieldsV1": {"f:spec": {}}})).collect();
+        let entries: Vec<_> =
+            managers.iter().map(|name| json!({"manager": name, "fieldsV1": {"f:spec": {}}})).collect();
         json!({"metadata": {"managedFields": entries}, "spec": spec})
     }
 
@@ -133,7 +138,10 @@ mod tests {
         let handed = ownership_for_apply(&found).unwrap();
         let entries = handed.items("/metadata/managedFields");
         assert_eq!(entries[0]["manager"], "kubectl");
-        assert_eq!(entries[1], json!({"manager": "trellis", "operation": "Apply", "fieldsV1": {"f:data": {"f:a": {}, "f:b": {}}}}));
+        assert_eq!(
+            entries[1],
+            json!({"manager": "trellis", "operation": "Apply", "fieldsV1": {"f:data": {"f:a": {}, "f:b": {}}}})
+        );
         assert_eq!(ownership_for_apply(&handed), None);
     }
 }

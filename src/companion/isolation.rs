@@ -51,5 +51,9 @@ fn network_policy(home: &str, sources: &[&str]) -> Value {
         false => json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": source}}}),
     };
     let ingress = json!([{"from": sources.iter().map(peer).collect::<Value>()}]);
-    NETWORK_POLICY.object(Some(home), NAME, json!({"spec": {"podSelector": {}, "policyTypes": ["Ingress"], "ingress": ingress}}))
+    NETWORK_POLICY.object(
+        Some(home),
+        NAME,
+        json!({"spec": {"podSelector": {}, "policyTypes": ["Ingress"], "ingress": ingress}}),
+    )
 }

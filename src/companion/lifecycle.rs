@@ -116,7 +116,10 @@ impl Kind {
     /// The merge patch that removes them, and no others. `None` if there are none.
     pub fn finalizer_removal(&self, parent: &Value, config: &Config) -> Option<Value> {
         let held = self.held_finalizers(parent, config);
-        let others = parent.items("/metadata/finalizers").iter().filter(|finalizer| !held.iter().any(|ours| *finalizer == ours));
+        let others = parent
+            .items("/metadata/finalizers")
+            .iter()
+            .filter(|finalizer| !held.iter().any(|ours| *finalizer == ours));
         (!held.is_empty()).then(|| json!({"metadata": {"finalizers": others.collect::<Vec<_>>()}}))
     }
 }

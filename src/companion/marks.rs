@@ -192,7 +192,8 @@ pub fn adoption(owner: &Owner, companion: &Companion, found: &Value, facts: &Fac
             && reference["kind"] == *owner.kind.api.kind
             && reference["name"] == parent.name()
     };
-    let (dropped, others): (Vec<_>, Vec<_>) = found.items("/metadata/ownerReferences").iter().partition(to_parent);
+    let (dropped, others): (Vec<_>, Vec<_>) =
+        found.items("/metadata/ownerReferences").iter().partition(to_parent);
     let mut patch = confirmation(parent);
     annotate(&mut patch, PARENT, owner.key.as_str());
     annotate(&mut patch, DEFINITION, companion.definition.as_str());
@@ -203,7 +204,9 @@ pub fn adoption(owner: &Owner, companion: &Companion, found: &Value, facts: &Fac
     if companion.id.is_namespace() {
         // One that has only lost its marks must not lose its isolation with them.
         let isolates = |found: &Value| {
-            owner.has_marked(found) && found.annotation(DEFINITION) == Some(Builtin::IsolationPolicy.definition()) && !is_pending(found)
+            owner.has_marked(found)
+                && found.annotation(DEFINITION) == Some(Builtin::IsolationPolicy.definition())
+                && !is_pending(found)
         };
         if !facts.values().flatten().any(isolates) {
             annotate(&mut patch, ADOPTED, "true");
@@ -218,8 +221,18 @@ pub fn adoption(owner: &Owner, companion: &Companion, found: &Value, facts: &Fac
 /// The merge patch that leaves a companion to its users.
 pub fn removal(owner: &Owner, found: &Value) -> Value {
     let mut labels = vec![MANAGED_BY, PENDING];
-    let mut annotations =
-        vec![PENDING_SINCE, PENDING_BY, PARENT, PARENT_UID, DEFINITION, DIGEST, LABEL_KEYS, ANNOTATION_KEYS, ADOPTED, KEEP];
+    let mut annotations = vec![
+        PENDING_SINCE,
+        PENDING_BY,
+        PARENT,
+        PARENT_UID,
+        DEFINITION,
+        DIGEST,
+        LABEL_KEYS,
+        ANNOTATION_KEYS,
+        ADOPTED,
+        KEEP,
+    ];
     if let Some(home) = owner.kind.lifecycle.home.as_ref().filter(|_| ObjectRef::of(found).is_namespace()) {
         labels.extend(home.project_labels);
         annotations.extend(home.project_annotations);
@@ -252,7 +265,13 @@ mod tests {
 
     #[test]
     fn a_damaged_mark_names_no_parent() {
-        for mark in ["", "Shoot.core.gardener.cloud/web", "Project.core.gardener.cloud/", "Pod/x", "Shoot.core.gardener.cloud/../x"] {
+        for mark in [
+            "",
+            "Shoot.core.gardener.cloud/web",
+            "Project.core.gardener.cloud/",
+            "Pod/x",
+            "Shoot.core.gardener.cloud/../x",
+        ] {
             assert!(ParentKey::from_mark(mark).parts().is_none(), "{mark}");
         }
         let key = ParentKey::from_mark("Shoot.core.gardener.cloud/garden-dev/web");

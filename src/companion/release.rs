@@ -15,7 +15,10 @@ pub fn keeps(owner: &Owner, home: Option<&Value>, crd_is_going: bool) -> bool {
         let earlier = !marks::is_pending(home) && home.annotation(marks::PARENT_UID) != owner.object.uid();
         marks::is_kept(home) || !owner.has_marked(home) || earlier
     };
-    crd_is_going || marks::is_kept(owner.object) || owner.object.has_finalizer("orphan") || home.is_some_and(doubtful)
+    crd_is_going
+        || marks::is_kept(owner.object)
+        || owner.object.has_finalizer("orphan")
+        || home.is_some_and(doubtful)
 }
 
 #[derive(Default)]
@@ -35,7 +38,8 @@ pub fn fates<'a>(owner: &Owner, marked: &'a [Value], keep: bool, own_namespace: 
         let defined = found.annotation(marks::DEFINITION).is_some_and(|name| !name.starts_with("builtin:"));
         let bound = found.annotation(marks::PARENT_UID) == owner.object.uid();
         let stray = id.is_namespace() && !is_home && !(defined && bound);
-        if claim::is_protected(&id, own_namespace) || (is_home && keep) || (stray && marks::is_pending(found)) {
+        if claim::is_protected(&id, own_namespace) || (is_home && keep) || (stray && marks::is_pending(found))
+        {
             continue;
         }
         let stays = !id.kind.is_grant() && (keep || stray || marks::is_kept(found));
@@ -57,7 +61,8 @@ pub fn next_to_delete<'a>(objects: &[&'a Value]) -> Vec<&'a Value> {
     let mut due: Vec<_> = objects.iter().copied().filter(|object| Some(rank(object)) == first).collect();
     // What is inside a Namespace goes with it. The Namespace comes first: if its precondition fails,
     // nothing else has been touched.
-    let namespaces: BTreeSet<_> = due.iter().filter(|object| is_namespace(object)).map(|object| object.name()).collect();
+    let namespaces: BTreeSet<_> =
+        due.iter().filter(|object| is_namespace(object)).map(|object| object.name()).collect();
     due.retain(|object| object.namespace().is_none_or(|namespace| !namespaces.contains(namespace)));
     due.sort_by_key(|object| !is_namespace(object));
     due
@@ -69,7 +74,8 @@ pub fn is_namespace(object: &Value) -> bool {
 
 /// Pending for longer than `grace`. One whose time cannot be read never is.
 pub fn is_overdue(object: &Value, grace: Duration, now: Timestamp) -> bool {
-    let age = marks::pending_since(object).and_then(|since| Duration::try_from(now.duration_since(since)).ok());
+    let age =
+        marks::pending_since(object).and_then(|since| Duration::try_from(now.duration_since(since)).ok());
     age.is_some_and(|age| age > grace)
 }
 
@@ -132,7 +138,8 @@ mod tests {
         };
         let grant = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", "metadata": {"name": "grant"}});
         let marked = [namespace("kxc-proj-dev"), namespace("stray"), namespace("kube-system"), grant];
-        let names = |objects: &[&Value]| objects.iter().map(|object| object.name().to_owned()).collect::<Vec<_>>();
+        let names =
+            |objects: &[&Value]| objects.iter().map(|object| object.name().to_owned()).collect::<Vec<_>>();
         for (keep, deleted) in [(false, vec!["kxc-proj-dev", "grant"]), (true, vec!["grant"])] {
             let fates = fates(&case.owner(), &marked, keep, "trellis-system");
             assert_eq!(names(&fates.delete), deleted);
@@ -142,12 +149,21 @@ mod tests {
 
     #[test]
     fn a_shoot_goes_from_its_managed_resource_to_its_hosts() {
-        let case = Case::shoot(json!({"dns": {"domain": "shop.example.org"}})).configured("shoots: {exposure: SNI}").serving_all();
-        let mut left: Vec<_> = case.derive().companions.iter().map(|companion| marks::confirmed(companion, case.kind, &case.parent)).collect();
+        let case = Case::shoot(json!({"dns": {"domain": "shop.example.org"}}))
+            .configured("shoots: {exposure: SNI}")
+            .serving_all();
+        let mut left: Vec<_> = case
+            .derive()
+            .companions
+            .iter()
+            .map(|companion| marks::confirmed(companion, case.kind, &case.parent))
+            .collect();
         let mut order = Vec::new();
         while !left.is_empty() {
             let due: Vec<_> = next_to_delete(&left.iter().collect::<Vec<_>>()).into_iter().cloned().collect();
-            left.retain(|object| !due.iter().any(|gone| gone == object || object.namespace() == Some(gone.name())));
+            left.retain(|object| {
+                !due.iter().any(|gone| gone == object || object.namespace() == Some(gone.name()))
+            });
             order.push(due.iter().map(|object| object["kind"].clone()).collect::<Value>());
         }
         assert_eq!(json!(order), json!([["ManagedResource"], ["Namespace"], ["ConfigMap"]]));

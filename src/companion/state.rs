@@ -28,7 +28,13 @@ pub enum State {
 }
 
 /// `facts` holds the companion's id, if it exists.
-pub fn assess(owner: &Owner, companion: &Companion, derivation: &Derivation, facts: &Facts, own_namespace: &str) -> State {
+pub fn assess(
+    owner: &Owner,
+    companion: &Companion,
+    derivation: &Derivation,
+    facts: &Facts,
+    own_namespace: &str,
+) -> State {
     if claim::is_protected(&companion.id, own_namespace) {
         return State::Taken("belongs to the cluster or to Trellis itself".into());
     }
@@ -80,7 +86,9 @@ pub fn surplus(derivation: &Derivation, found: &Value) -> Surplus {
     match found.annotation(marks::DEFINITION).and_then(|definition| derivation.settled.get(definition)) {
         _ if marks::is_pending(found) => Surplus::Pending,
         None => Surplus::Stay,
-        Some(Leftovers::Prune) if !holds_data && (id.kind.is_grant() || !marks::is_kept(found)) => Surplus::Prune,
+        Some(Leftovers::Prune) if !holds_data && (id.kind.is_grant() || !marks::is_kept(found)) => {
+            Surplus::Prune
+        }
         Some(_) => Surplus::Unmark,
     }
 }
@@ -112,7 +120,8 @@ mod tests {
 
     #[test]
     fn only_settled_definitions_are_pruned_and_never_their_data() {
-        let derivation = Derivation { settled: [("quota".into(), Leftovers::Prune)].into(), ..Derivation::default() };
+        let derivation =
+            Derivation { settled: [("quota".into(), Leftovers::Prune)].into(), ..Derivation::default() };
         let fate = |kind: &str, definition: &str| {
             let metadata = json!({"annotations": {marks::DEFINITION: definition}});
             surplus(&derivation, &json!({"apiVersion": "v1", "kind": kind, "metadata": metadata}))

@@ -31,7 +31,8 @@ impl Apis for Case {
 
 impl Case {
     fn new(kind: &'static Kind, namespace: Option<&str>, name: &str, home: String, spec: Value) -> Self {
-        let parent = kind.api.object(namespace, name, json!({"metadata": {"uid": "parent-uid"}, "spec": spec}));
+        let parent =
+            kind.api.object(namespace, name, json!({"metadata": {"uid": "parent-uid"}, "spec": spec}));
         let (key, config) = (ParentKey::of(kind, &parent), Config::parse("", None).unwrap());
         Self { kind, parent, facts: Facts::new(), key, home, config, serves_all: false }
     }

@@ -82,15 +82,22 @@ impl Pass<'_> {
         if matches!(progress, Progress::Waiting | Progress::Failed) {
             self.recheck_within(RECHECK);
         }
-        Ok(Report { progress, derivation, in_place: round.in_place, problems: [round.fails, round.waits].concat() })
+        Ok(Report {
+            progress,
+            derivation,
+            in_place: round.in_place,
+            problems: [round.fails, round.waits].concat(),
+        })
     }
 
     async fn learn_context(&mut self) -> Result<(), Halt> {
         let replica = &self.reconciler.replica;
         // A Shoot is often stored before the watch reports its Project.
         let unknown = self.lookup.project.is_none() && self.parent.text("/status/technicalID").is_none();
-        if let Some(namespace) = self.parent.namespace().filter(|_| self.kind.lifecycle.in_project && unknown) {
-            let project = replica.live_project(&replica.api, namespace).await.map_err(Halt::at("find the Project"))?;
+        if let Some(namespace) = self.parent.namespace().filter(|_| self.kind.lifecycle.in_project && unknown)
+        {
+            let project =
+                replica.live_project(&replica.api, namespace).await.map_err(Halt::at("find the Project"))?;
             self.lookup.project = project.map(|project| project.name().into());
         }
         Ok(self.lookup.learn_identity(replica, self.kind).await?)
@@ -108,10 +115,13 @@ impl Pass<'_> {
     }
 
     async fn round(&mut self, parent: &Value, derivation: &Derivation) -> Result<Round, Halt> {
-        let owner = Owner { kind: self.kind, key: self.key, object: parent, home: derivation.home.as_deref() };
+        let owner =
+            Owner { kind: self.kind, key: self.key, object: parent, home: derivation.home.as_deref() };
         let mut companions: Vec<_> = derivation.companions.iter().collect();
         // Within a step, what is missing comes before changes, such as dropping a load balancer.
-        companions.sort_by_key(|companion| (!companion.id.is_namespace(), companion.step(), self.lookup.found(&companion.id).is_some()));
+        companions.sort_by_key(|companion| {
+            (!companion.id.is_namespace(), companion.step(), self.lookup.found(&companion.id).is_some())
+        });
         let (mut round, mut lost) = (Round::default(), BTreeSet::new());
         for companion in companions {
             let turn = match lost.contains(&companion.definition) {
@@ -126,7 +136,10 @@ impl Pass<'_> {
                 Turn::Fails(why) => round.fails.push(why),
             }
             // Nothing goes into a home, or onto a host, that is not this parent's.
-            let held = self.lookup.found(&companion.id).is_some_and(|found| owner.has_marked(found) && !found.is_deleting());
+            let held = self
+                .lookup
+                .found(&companion.id)
+                .is_some_and(|found| owner.has_marked(found) && !found.is_deleting());
             if companion.step() == Step::Claim && !held && !settled {
                 if companion.id.is_namespace() && owner.own_namespace() == Some(&companion.id.name) {
                     break;
@@ -139,9 +152,15 @@ impl Pass<'_> {
         Ok(round)
     }
 
-    async fn turn(&mut self, owner: &Owner<'_>, companion: &Companion, derivation: &Derivation) -> Result<Turn, Halt> {
+    async fn turn(
+        &mut self,
+        owner: &Owner<'_>,
+        companion: &Companion,
+        derivation: &Derivation,
+    ) -> Result<Turn, Halt> {
         let id = &companion.id;
-        let state = state::assess(owner, companion, derivation, &self.lookup.facts, &self.lookup.own_namespace);
+        let state =
+            state::assess(owner, companion, derivation, &self.lookup.facts, &self.lookup.own_namespace);
         let paused = owner.object.flag(marks::PAUSED);
         // A failed definition may be the one that gives the home its labels, such as Pod Security's.
         let incomplete = id.is_namespace() && derivation.refusals().next().is_some();
@@ -149,12 +168,16 @@ impl Pass<'_> {
         let wanted = || marks::confirmed(companion, owner.kind, owner.object);
         match state {
             State::InPlace => Ok(Turn::InPlace),
-            State::Drifted if self.memo.verified.get(id) == Some(&fingerprint(&found, &wanted())) => Ok(Turn::InPlace),
+            State::Drifted if self.memo.verified.get(id) == Some(&fingerprint(&found, &wanted())) => {
+                Ok(Turn::InPlace)
+            }
             State::Taken(who) => Ok(Turn::Fails(format!("{} {who}", claim::describe(companion)))),
             State::Terminating => Ok(Turn::Waits(format!("{id} is being deleted, and will be made anew"))),
             State::Unconfirmed => self.confirm(owner, &found).await,
             _ if paused => Ok(Turn::Waits(format!("{id} is not as derived, and repair is paused"))),
-            State::Outdated | State::Drifted if incomplete => Ok(Turn::Waits(format!("{id} stays as it is while a definition fails"))),
+            State::Outdated | State::Drifted if incomplete => {
+                Ok(Turn::Waits(format!("{id} stays as it is while a definition fails")))
+            }
             State::Adoptable => self.adopt(owner, companion, &found).await,
             State::Missing => self.create(id, &wanted()).await,
             State::Obsolete => self.replace(id, &found, &wanted()).await,
@@ -195,7 +218,8 @@ impl Pass<'_> {
 
     async fn adopt(&mut self, owner: &Owner<'_>, companion: &Companion, found: &Value) -> Result<Turn, Halt> {
         self.verify_parent().await?;
-        let turn = self.merge(found, marks::adoption(owner, companion, found, &self.lookup.facts), "adopt").await?;
+        let turn =
+            self.merge(found, marks::adoption(owner, companion, found, &self.lookup.facts), "adopt").await?;
         self.reconciler.events.normal(owner.object, "Adopted", &format!("Adopted {}", companion.id));
         Ok(turn)
     }
@@ -207,7 +231,11 @@ impl Pass<'_> {
     pub async fn delete(&mut self, found: &Value) -> Result<(), Halt> {
         let id = ObjectRef::of(found);
         if !found.is_deleting() {
-            self.lookup.api.delete(&self.resource(&id)?, found).await.map_err(Halt::at(format!("delete {id}")))?;
+            self.lookup
+                .api
+                .delete(&self.resource(&id)?, found)
+                .await
+                .map_err(Halt::at(format!("delete {id}")))?;
             write::count(&id.kind, "delete");
         }
         Ok(())
@@ -219,7 +247,12 @@ impl Pass<'_> {
             return Ok(truce);
         }
         self.verify_parent().await?;
-        let created = self.lookup.api.create(&self.resource(id)?, wanted).await.map_err(Halt::at(format!("create {id}")))?;
+        let created = self
+            .lookup
+            .api
+            .create(&self.resource(id)?, wanted)
+            .await
+            .map_err(Halt::at(format!("create {id}")))?;
         if is_repair {
             self.repaired(id, "deleted");
         }
@@ -232,7 +265,13 @@ impl Pass<'_> {
         Ok(self.written(id, created.map_err(Halt::at(format!("replace {id}")))?, "create"))
     }
 
-    async fn update(&mut self, id: &ObjectRef, found: &Value, wanted: &Value, drifted: bool) -> Result<Turn, Halt> {
+    async fn update(
+        &mut self,
+        id: &ObjectRef,
+        found: &Value,
+        wanted: &Value,
+        drifted: bool,
+    ) -> Result<Turn, Halt> {
         if let Some(truce) = self.truce(id) {
             return Ok(truce);
         }
@@ -240,7 +279,8 @@ impl Pass<'_> {
         let (api, resource) = (self.lookup.api.clone(), self.resource(id)?);
         let failed = || Halt::at(format!("update {id}"));
         let live = api.get(&resource, id.namespace.as_deref(), &id.name).await.map_err(failed())?;
-        let live = live.filter(|live| live.resource_version() == found.resource_version()).ok_or(Halt::Stale)?;
+        let live =
+            live.filter(|live| live.resource_version() == found.resource_version()).ok_or(Halt::Stale)?;
         if drifted && !write::would_change(&api, &resource, &live, wanted).await.map_err(failed())? {
             self.memo.verified.insert(id.clone(), fingerprint(&live, wanted));
             return Ok(Turn::InPlace);
@@ -267,13 +307,16 @@ impl Pass<'_> {
         self.reconciler.events.normal(&self.parent, "Repaired", &format!("Repaired {id}, which was {how}"));
         if self.memo.repaired(id, Instant::now()) {
             METRICS.fights.inc();
-            let note = format!("Something keeps changing {id}, so repair backs off. Its managedFields name the other writer");
+            let note = format!(
+                "Something keeps changing {id}, so repair backs off. Its managedFields name the other writer"
+            );
             self.reconciler.events.warning(&self.parent, "Fight", &note);
         }
     }
 
     async fn prune(&mut self, parent: &Value, derivation: &Derivation, marked: &[Value]) -> Result<(), Halt> {
-        let owner = Owner { kind: self.kind, key: self.key, object: parent, home: derivation.home.as_deref() };
+        let owner =
+            Owner { kind: self.kind, key: self.key, object: parent, home: derivation.home.as_deref() };
         let grace = self.lookup.config.pending_grace.0;
         let (mut doomed, mut abandoned) = (Vec::new(), Vec::new());
         for found in marked.iter().filter(|found| !derivation.gives(&ObjectRef::of(found))) {
@@ -285,7 +328,9 @@ impl Pass<'_> {
                 }
                 // An incomplete derivation cannot say that it is not wanted.
                 Surplus::Pending if !derivation.failed.is_empty() || derivation.home.is_none() => {}
-                Surplus::Pending if release::is_overdue(found, grace, Timestamp::now()) => abandoned.push(found),
+                Surplus::Pending if release::is_overdue(found, grace, Timestamp::now()) => {
+                    abandoned.push(found)
+                }
                 Surplus::Pending => self.recheck_within(grace / 2),
                 Surplus::Stay => {}
             }
@@ -305,5 +350,9 @@ impl Pass<'_> {
 }
 
 fn fingerprint(found: &Value, wanted: &Value) -> String {
-    format!("{} {}", found.resource_version().unwrap_or_default(), wanted.annotation(marks::DIGEST).unwrap_or_default())
+    format!(
+        "{} {}",
+        found.resource_version().unwrap_or_default(),
+        wanted.annotation(marks::DIGEST).unwrap_or_default()
+    )
 }

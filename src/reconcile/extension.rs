@@ -34,13 +34,18 @@ impl Pass<'_> {
             }
             report => report?,
         };
-        let succeeded = report.progress != Progress::Failed && (report.problems.is_empty() || report.progress != Progress::Terminating);
+        let succeeded = report.progress != Progress::Failed
+            && (report.problems.is_empty() || report.progress != Progress::Terminating);
         if due && succeeded && self.parent.annotation(ANNOTATION) == Some("restore") {
             self.remove_annotation(ANNOTATION).await?;
         }
         self.report(operation, &report, due, succeeded).await?;
-        if succeeded && matches!(operation, Operation::Migrate | Operation::Migrated | Operation::Delete) && !paused {
-            let migrating = self.parent.annotation(ANNOTATION) == Some("migrate") && !self.parent.is_deleting();
+        if succeeded
+            && matches!(operation, Operation::Migrate | Operation::Migrated | Operation::Delete)
+            && !paused
+        {
+            let migrating =
+                self.parent.annotation(ANNOTATION) == Some("migrate") && !self.parent.is_deleting();
             self.remove_finalizers().await?;
             if migrating {
                 self.remove_annotation(ANNOTATION).await?;
@@ -50,25 +55,46 @@ impl Pass<'_> {
     }
 
     async fn work(&mut self, operation: Operation, paused: bool) -> Result<Report, Halt> {
-        let migrated = || Report::new(Progress::Migrated, vec!["It has migrated, and gets no companions until it is restored".into()]);
+        let migrated = || {
+            Report::new(
+                Progress::Migrated,
+                vec!["It has migrated, and gets no companions until it is restored".into()],
+            )
+        };
         Ok(match operation {
-            Operation::Migrate if paused => Report::new(Progress::Paused, vec!["The migration waits while it is paused".into()]),
+            Operation::Migrate if paused => {
+                Report::new(Progress::Paused, vec!["The migration waits while it is paused".into()])
+            }
             Operation::Migrate => match self.delete_companions().await? {
                 Some(waits) => Report::new(Progress::Terminating, vec![waits]),
                 None => migrated(),
             },
             Operation::Migrated | Operation::WaitForState => migrated(),
-            Operation::Delete => self.release().await?.unwrap_or_else(|| Report::new(Progress::Terminating, Vec::new())),
+            Operation::Delete => {
+                self.release().await?.unwrap_or_else(|| Report::new(Progress::Terminating, Vec::new()))
+            }
             Operation::Create | Operation::Reconcile | Operation::Restore => self.converge().await?,
         })
     }
 
-    async fn report(&mut self, operation: Operation, report: &Report, due: bool, succeeded: bool) -> Result<(), Halt> {
+    async fn report(
+        &mut self,
+        operation: Operation,
+        report: &Report,
+        due: bool,
+        succeeded: bool,
+    ) -> Result<(), Halt> {
         let error = (report.progress == Progress::Failed).then(|| report.problems.join(". "));
         let finished = due && (succeeded || error.is_some());
         self.write_status(report, |observed, status| {
             if finished {
-                contract::finish(observed.parent, operation, error.as_deref().map_or(Ok(()), Err), observed.now, status);
+                contract::finish(
+                    observed.parent,
+                    operation,
+                    error.as_deref().map_or(Ok(()), Err),
+                    observed.now,
+                    status,
+                );
             }
             if finished || !due {
                 status.set("observedGeneration", observed.generation());

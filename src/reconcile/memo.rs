@@ -66,7 +66,9 @@ impl Memo {
     pub fn repaired(&mut self, id: &ObjectRef, now: Instant) -> bool {
         let recent = self.repairs.get(id).filter(|repairs| now.duration_since(repairs.resumes) < SOON);
         let count = recent.map_or(1, |repairs| repairs.count.saturating_add(1));
-        let pause = count.checked_sub(FIGHT_REPAIRS).map(|over| doubling(Duration::from_secs(5), over, Duration::from_secs(300)));
+        let pause = count
+            .checked_sub(FIGHT_REPAIRS)
+            .map(|over| doubling(Duration::from_secs(5), over, Duration::from_secs(300)));
         self.repairs.insert(id.clone(), Repairs { count, resumes: now + pause.unwrap_or_default() });
         pause.is_some()
     }

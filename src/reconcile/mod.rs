@@ -101,8 +101,13 @@ struct LeaderGauges;
 impl Drop for LeaderGauges {
     fn drop(&mut self) {
         let metrics = &*METRICS;
-        let gauges =
-            [&metrics.parents_lagging, &metrics.parents_failing, &metrics.pending_companions, &metrics.orphaned_companions, &metrics.sni_routes];
+        let gauges = [
+            &metrics.parents_lagging,
+            &metrics.parents_failing,
+            &metrics.pending_companions,
+            &metrics.orphaned_companions,
+            &metrics.sni_routes,
+        ];
         for gauge in gauges {
             gauge.set(0);
         }
@@ -192,7 +197,9 @@ impl Reconciler {
         loop {
             ticks.tick().await;
             METRICS.parents_lagging.set(gauge_value(self.queue.len(Lane::Rollout)));
-            METRICS.parents_failing.set(gauge_value(self.memos.lock().values().filter(|memo| memo.failures > 0).count()));
+            METRICS
+                .parents_failing
+                .set(gauge_value(self.memos.lock().values().filter(|memo| memo.failures > 0).count()));
         }
     }
 }

@@ -31,7 +31,9 @@ pub enum Halt {
 impl Halt {
     /// For `map_err`. `what` says which call failed.
     pub fn at(what: impl std::fmt::Display) -> impl FnOnce(ApiError) -> Self {
-        move |error| if error.is_conflict() { Self::Stale } else { Self::Failed(format!("cannot {what}: {error}")) }
+        move |error| {
+            if error.is_conflict() { Self::Stale } else { Self::Failed(format!("cannot {what}: {error}")) }
+        }
     }
 }
 
@@ -72,13 +74,31 @@ pub struct Pass<'a> {
 
 impl<'a> Pass<'a> {
     /// `None` if the parent is not stored.
-    pub(super) async fn new(reconciler: &'a Reconciler, key: &'a ParentKey, lane: Lane, memo: &'a mut Memo) -> Option<Self> {
+    pub(super) async fn new(
+        reconciler: &'a Reconciler,
+        key: &'a ParentKey,
+        lane: Lane,
+        memo: &'a mut Memo,
+    ) -> Option<Self> {
         let replica = &reconciler.replica;
         let (kind, namespace, name) = key.parts()?;
         let parent = Arc::new(replica.parents(kind)?.cache.get(namespace, name)?);
-        let project = namespace.filter(|_| kind.lifecycle.in_project).and_then(|namespace| replica.cached_project(namespace));
+        let project = namespace
+            .filter(|_| kind.lifecycle.in_project)
+            .and_then(|namespace| replica.cached_project(namespace));
         let lookup = Lookup::new(replica, replica.api.clone(), project).await;
-        Some(Self { reconciler, key, kind, parent, lookup, memo, lane, verified: false, failed: false, recheck: None })
+        Some(Self {
+            reconciler,
+            key,
+            kind,
+            parent,
+            lookup,
+            memo,
+            lane,
+            verified: false,
+            failed: false,
+            recheck: None,
+        })
     }
 
     pub async fn run(&mut self) -> Result<(), Halt> {
@@ -146,9 +166,11 @@ impl<'a> Pass<'a> {
     pub async fn prepare_parent(&mut self) -> Result<(), Halt> {
         let lifecycle = self.kind.lifecycle;
         let mut patch = (lifecycle.backfill)(&self.parent);
-        let missing = (lifecycle.finalizer)(&self.parent, &self.lookup.config).filter(|wanted| !self.parent.has_finalizer(wanted));
+        let missing = (lifecycle.finalizer)(&self.parent, &self.lookup.config)
+            .filter(|wanted| !self.parent.has_finalizer(wanted));
         if let Some(finalizer) = missing {
-            let finalizers: Value = self.parent.items("/metadata/finalizers").iter().cloned().chain([finalizer.into()]).collect();
+            let finalizers: Value =
+                self.parent.items("/metadata/finalizers").iter().cloned().chain([finalizer.into()]).collect();
             set(patch.get_or_insert_default(), &["metadata", "finalizers"], finalizers);
         }
         match patch {
@@ -169,7 +191,11 @@ impl<'a> Pass<'a> {
     }
 
     /// Writes the status if it differs. `more` adds to it.
-    pub async fn write_status(&mut self, report: &Report, more: impl FnOnce(&Observed, &mut Status) + Send) -> Result<(), Halt> {
+    pub async fn write_status(
+        &mut self,
+        report: &Report,
+        more: impl FnOnce(&Observed, &mut Status) + Send,
+    ) -> Result<(), Halt> {
         let parent = self.parent.clone();
         let observed = Observed {
             parent: &parent,
@@ -188,11 +214,14 @@ impl<'a> Pass<'a> {
             self.recheck_within(delay);
         }
         let Some(patch) = patch else { return Ok(()) };
-        if self.memo.status_pruned_at.is_some() && self.memo.status_pruned_at.as_deref() == parent.resource_version() {
+        if self.memo.status_pruned_at.is_some()
+            && self.memo.status_pruned_at.as_deref() == parent.resource_version()
+        {
             return Ok(());
         }
         self.patch_status(patch).await?;
-        let message = |parent| condition::find(parent, condition::READY).map(|condition| condition["message"].clone());
+        let message =
+            |parent| condition::find(parent, condition::READY).map(|condition| condition["message"].clone());
         if report.progress == Progress::Failed && message(&parent) != message(&self.parent) {
             self.reconciler.events.warning(&parent, "CompanionsFailed", &report.problems.join(". "));
         }

@@ -63,7 +63,9 @@ impl State {
     fn fire_timers(&mut self) -> bool {
         let mut fired = false;
         while self.timers.first().is_some_and(|(due, _)| *due <= Instant::now()) {
-            if let Some((key, (_, lane))) = self.timers.pop_first().and_then(|(_, key)| self.timed.remove_entry(&key)) {
+            if let Some((key, (_, lane))) =
+                self.timers.pop_first().and_then(|(_, key)| self.timed.remove_entry(&key))
+            {
                 self.push(&key, lane);
                 fired = true;
             }

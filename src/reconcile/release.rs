@@ -47,7 +47,8 @@ impl Pass<'_> {
         let found = home_id.as_ref().and_then(|id| self.lookup.found(id)).cloned();
         // Where another controller owns the home, only its keep mark counts.
         let is_derived = home_id.as_ref().is_some_and(|id| hints.gives(id));
-        let own = found.as_ref().filter(|found| is_derived || owner.has_marked(found) || marks::is_kept(found));
+        let own =
+            found.as_ref().filter(|found| is_derived || owner.has_marked(found) || marks::is_kept(found));
         let leave_all = switched_off || self.crd_is_going().await?;
         if !leave_all && let Some(resident) = self.resident(&owner, found.as_ref()).await? {
             return Ok(Some(format!("It waits until its namespace holds no Shoot, such as {resident}")));
@@ -73,7 +74,9 @@ impl Pass<'_> {
         let (mut marked, hints) = (self.reconciler.marked_for(self.key), self.hints());
         self.verify_parent().await?;
         self.complete(&mut marked, &hints, None).await?;
-        let doomed = marked.iter().filter(|found| !claim::is_protected(&ObjectRef::of(found), &self.lookup.own_namespace));
+        let doomed = marked
+            .iter()
+            .filter(|found| !claim::is_protected(&ObjectRef::of(found), &self.lookup.own_namespace));
         let doomed: Vec<_> = doomed.filter(|found| !release::is_namespace(found)).collect();
         let waits = self.delete_in_order(&doomed).await?;
         if waits.is_some() {
@@ -94,14 +97,26 @@ impl Pass<'_> {
     }
 
     fn home_name(&self, hints: &Derivation, marked: &[Value]) -> Option<String> {
-        let built_in = |found: &&Value| found.annotation(marks::DEFINITION).is_none_or(|name| name.starts_with("builtin:"));
-        let by_marks = || marked.iter().filter(|found| release::is_namespace(found) && !marks::is_pending(found)).find(built_in);
+        let built_in = |found: &&Value| {
+            found.annotation(marks::DEFINITION).is_none_or(|name| name.starts_with("builtin:"))
+        };
+        let by_marks = || {
+            marked
+                .iter()
+                .filter(|found| release::is_namespace(found) && !marks::is_pending(found))
+                .find(built_in)
+        };
         let recorded = self.parent.text("/status/technicalID").or(self.parent.text("/spec/namespace"));
         hints.home.clone().or_else(|| by_marks().map(Object::name).or(recorded).map(Into::into))
     }
 
     /// Reads the home and the hinted objects that the caches lack, and adds those with our marks.
-    async fn complete(&mut self, marked: &mut Vec<Value>, hints: &Derivation, home: Option<&ObjectRef>) -> Result<(), Halt> {
+    async fn complete(
+        &mut self,
+        marked: &mut Vec<Value>,
+        hints: &Derivation,
+        home: Option<&ObjectRef>,
+    ) -> Result<(), Halt> {
         marked.retain(|found| Some(&ObjectRef::of(found)) != home);
         let known: BTreeSet<_> = marked.iter().map(ObjectRef::of).collect();
         let hinted = hints.companions.iter().map(|companion| &companion.id).chain(home);
@@ -123,7 +138,12 @@ impl Pass<'_> {
         let kind = self.kind.lifecycle.home.as_ref().and_then(|home| home.residents);
         let Some((kind, home)) = kind.zip(owner.home).filter(|_| !anothers) else { return Ok(None) };
         let query = Query { namespace: Some(home), metadata_only: true, limit: Some(1), ..Query::default() };
-        let residents = self.lookup.api.list(&Resource::of_parent(kind), query).await.map_err(Halt::at("list its Shoots"))?;
+        let residents = self
+            .lookup
+            .api
+            .list(&Resource::of_parent(kind), query)
+            .await
+            .map_err(Halt::at("list its Shoots"))?;
         Ok(residents.first().map(|resident| resident.name().into()))
     }
 
@@ -142,12 +162,17 @@ impl Pass<'_> {
             self.delete_all(&due).await?;
             let ids: BTreeSet<_> = due.iter().map(|found| ObjectRef::of(found)).collect();
             self.lookup.fetch(ids.clone()).await?;
-            let lingers = |found: &&&Value| self.lookup.found(&ObjectRef::of(found)).is_some_and(|live| live.uid() == found.uid());
+            let lingers = |found: &&&Value| {
+                self.lookup.found(&ObjectRef::of(found)).is_some_and(|live| live.uid() == found.uid())
+            };
             if let Some(found) = due.iter().find(lingers) {
                 return Ok(Some(format!("It waits until {} is gone", ObjectRef::of(found))));
             }
             let went = |found: &Value| ids.contains(&ObjectRef::of(found));
-            left.retain(|found| !went(found) && found.namespace().is_none_or(|name| !ids.contains(&NAMESPACE.named(None, name))));
+            left.retain(|found| {
+                !went(found)
+                    && found.namespace().is_none_or(|name| !ids.contains(&NAMESPACE.named(None, name)))
+            });
         }
         Ok(None)
     }

@@ -16,7 +16,11 @@ use crate::{
 const HOME: &str = "garden";
 
 pub fn input(config: &Config) -> Option<Input> {
-    (!identity::seed_kinds(config).is_empty()).then(|| Input { kind: NAMESPACE, name: HOME.into(), shared: true })
+    (!identity::seed_kinds(config).is_empty()).then(|| Input {
+        kind: NAMESPACE,
+        name: HOME.into(),
+        shared: true,
+    })
 }
 
 pub(super) async fn run(reconciler: Arc<Reconciler>) {

@@ -82,9 +82,14 @@ fn report_totals(reconciler: &Reconciler) {
 
 fn track(reconciler: &Reconciler, absentees: &mut BTreeMap<ParentKey, Absentee>) {
     // While a kind's parents are still being listed, all of them would look absent.
-    let listed = |key: &ParentKey| key.parts().and_then(|(kind, ..)| reconciler.replica.parents(kind)).is_none_or(|watch| watch.cache.is_synced());
+    let listed = |key: &ParentKey| {
+        key.parts()
+            .and_then(|(kind, ..)| reconciler.replica.parents(kind))
+            .is_none_or(|watch| watch.cache.is_synced())
+    };
     let marks = reconciler.companions.all().into_iter().flat_map(|watch| watch.cache.index_values());
-    let keys: BTreeSet<_> = marks.map(ParentKey::from_mark).filter(|key| !reconciler.is_stored(key) && listed(key)).collect();
+    let keys: BTreeSet<_> =
+        marks.map(ParentKey::from_mark).filter(|key| !reconciler.is_stored(key) && listed(key)).collect();
     absentees.retain(|key, _| keys.contains(key));
     let now = Instant::now();
     for key in keys {
@@ -99,20 +104,30 @@ async fn sweep(reconciler: &Reconciler, absentees: &mut BTreeMap<ParentKey, Abse
     order.sort_by_key(|(_, absentee)| absentee.next_turn);
     for (key, absentee) in order {
         let marked = reconciler.marked_for(key);
-        let (pending, confirmed): (Vec<_>, Vec<_>) = marked.iter().partition(|found| marks::is_pending(found));
+        let (pending, confirmed): (Vec<_>, Vec<_>) =
+            marked.iter().partition(|found| marks::is_pending(found));
         // One that is not overdue means that a retry is under way.
-        let overdue = !pending.is_empty() && pending.iter().all(|found| release::is_overdue(found, config.pending_grace.0, Timestamp::now()));
+        let overdue = !pending.is_empty()
+            && pending
+                .iter()
+                .all(|found| release::is_overdue(found, config.pending_grace.0, Timestamp::now()));
         if overdue && budget > 0 && absentee.next_turn <= Instant::now() {
             budget -= 1;
             sweep_one(reconciler, key, &pending, absentee).await;
         }
         orphans += if absentee.held { marked.len() } else { 0 };
         // A moment without a parent is normal: two watches do not run in step.
-        let lasting: Vec<_> = confirmed.into_iter().filter(|found| !found.is_deleting() && absentee.since.elapsed() > Duration::from_secs(1)).collect();
+        let lasting: Vec<_> = confirmed
+            .into_iter()
+            .filter(|found| !found.is_deleting() && absentee.since.elapsed() > Duration::from_secs(1))
+            .collect();
         orphans += if absentee.held { 0 } else { lasting.len() };
-        if let Some(found) = lasting.iter().min_by_key(|found| !release::is_namespace(found)).filter(|_| !absentee.reported) {
+        if let Some(found) =
+            lasting.iter().min_by_key(|found| !release::is_namespace(found)).filter(|_| !absentee.reported)
+        {
             absentee.reported = true;
-            let note = format!("{key} is not stored. Its companions stay, since it may be about to be restored");
+            let note =
+                format!("{key} is not stored. Its companions stay, since it may be about to be restored");
             reconciler.events.warning(found, "Orphaned", &note);
         }
         tokio::task::yield_now().await;
@@ -131,7 +146,11 @@ async fn sweep_one(reconciler: &Reconciler, key: &ParentKey, pending: &[&Value],
     match swept {
         Ok(Some((home, why))) => {
             if !absentee.held {
-                reconciler.events.warning(home, "NotSwept", &format!("{key} was never stored, but this Namespace stays: {why}"));
+                reconciler.events.warning(
+                    home,
+                    "NotSwept",
+                    &format!("{key} was never stored, but this Namespace stays: {why}"),
+                );
             }
             absentee.held = true;
             absentee.next_turn += HOLD.min(reconciler.replica.config.pending_grace.0 * 2);
@@ -144,14 +163,21 @@ async fn sweep_one(reconciler: &Reconciler, key: &ParentKey, pending: &[&Value],
 
 /// Deletes overdue pending objects that no stored parent wants. Each deletion holds only for the
 /// version that was seen, so a retry that has taken one over wins. Returns a Namespace that stays, and why.
-pub(super) async fn discard<'a>(reconciler: &Reconciler, key: &ParentKey, pending: &[&'a Value]) -> Result<Option<(&'a Value, String)>, Halt> {
+pub(super) async fn discard<'a>(
+    reconciler: &Reconciler,
+    key: &ParentKey,
+    pending: &[&'a Value],
+) -> Result<Option<(&'a Value, String)>, Halt> {
     let replica = &reconciler.replica;
     let mut held = None;
     for &home in pending.iter().filter(|found| release::is_namespace(found) && !found.is_deleting()) {
-        let why = if marks::is_kept(home) || claim::is_protected(&ObjectRef::of(home), &replica.own_namespace) {
+        let why = if marks::is_kept(home) || claim::is_protected(&ObjectRef::of(home), &replica.own_namespace)
+        {
             Some("it is to be kept".into())
         } else {
-            let work = foreign_work(&replica.api, key, home.name()).await.map_err(Halt::at(format!("look into Namespace {}", home.name())))?;
+            let work = foreign_work(&replica.api, key, home.name())
+                .await
+                .map_err(Halt::at(format!("look into Namespace {}", home.name())))?;
             work.map(|id| format!("it holds {id}"))
         };
         held = held.or(why.map(|why| (home, why)));
@@ -176,9 +202,15 @@ pub(super) async fn discard<'a>(reconciler: &Reconciler, key: &ParentKey, pendin
 async fn foreign_work(api: &Api, key: &ParentKey, namespace: &str) -> Result<Option<ObjectRef>, ApiError> {
     let parents = KINDS.into_iter().filter(|kind| kind.namespaced).map(Resource::of_parent);
     let resources: Vec<_> = WORK.into_iter().chain(parents).collect();
-    let query = Query { namespace: Some(namespace), metadata_only: true, limit: Some(PAGE), ..Query::default() };
+    let query =
+        Query { namespace: Some(namespace), metadata_only: true, limit: Some(PAGE), ..Query::default() };
     let lists = try_join_all(resources.iter().map(|resource| api.list(resource, query))).await?;
     let mut occupancy = Occupancy::default();
     let unread = lists.iter().find_map(|list| list.get(PAGE - 1));
-    Ok(lists.iter().flatten().find(|object| occupancy.is_foreign(key.as_str(), object)).or(unread).map(ObjectRef::of))
+    Ok(lists
+        .iter()
+        .flatten()
+        .find(|object| occupancy.is_foreign(key.as_str(), object))
+        .or(unread)
+        .map(ObjectRef::of))
 }

@@ -40,14 +40,30 @@ impl Reconciler {
         let (config, watcher) = (&self.replica.config, &self.replica.watcher);
         let companions = kinds_in_use(config).into_iter().filter_map(|kind| {
             let listener = self.listener(Self::companion_changed);
-            Some((kind.clone(), Spec { labels: Some(marks::SELECTOR), ..Spec::all(served.resource(&kind)?, marks::parent_of, listener) }))
+            Some((
+                kind.clone(),
+                Spec {
+                    labels: Some(marks::SELECTOR),
+                    ..Spec::all(served.resource(&kind)?, marks::parent_of, listener)
+                },
+            ))
         });
-        let inputs = inputs_in_use(config).into_iter().chain(super::seed::input(config)).filter_map(|input| {
-            let in_own = input.shared && served.is_namespaced(&input.kind) == Some(true);
-            let listener = self.listener(if input.shared { Self::shared_input_changed } else { Self::input_changed });
-            let spec = Spec::named(served.resource(&input.kind)?, in_own.then_some(&self.replica.own_namespace), &input.name, listener);
-            Some((input, spec))
-        });
+        let inputs =
+            inputs_in_use(config).into_iter().chain(super::seed::input(config)).filter_map(|input| {
+                let in_own = input.shared && served.is_namespaced(&input.kind) == Some(true);
+                let listener = self.listener(if input.shared {
+                    Self::shared_input_changed
+                } else {
+                    Self::input_changed
+                });
+                let spec = Spec::named(
+                    served.resource(&input.kind)?,
+                    in_own.then_some(&self.replica.own_namespace),
+                    &input.name,
+                    listener,
+                );
+                Some((input, spec))
+            });
         self.companions.follow(watcher, companions);
         self.inputs.follow(watcher, inputs);
     }
@@ -67,10 +83,17 @@ impl Reconciler {
     pub(super) async fn first_listings(&self) {
         let served = self.replica.served().await;
         let started = || {
-            let mut kinds = kinds_in_use(&self.replica.config).into_iter().filter(|kind| served.resource(kind).is_some());
+            let mut kinds =
+                kinds_in_use(&self.replica.config).into_iter().filter(|kind| served.resource(kind).is_some());
             let parents = KINDS.iter().filter_map(|kind| self.replica.parents(kind));
             kinds.all(|kind| self.companions.get(&kind).is_some())
-                && self.companions.all().into_iter().chain(self.inputs.all()).chain(parents).all(|watch| watch.has_started())
+                && self
+                    .companions
+                    .all()
+                    .into_iter()
+                    .chain(self.inputs.all())
+                    .chain(parents)
+                    .all(|watch| watch.has_started())
         };
         let listed = async {
             while !started() {
@@ -82,7 +105,9 @@ impl Reconciler {
 
     fn survey(&self, kind: &'static Kind) {
         if let Some(parents) = self.replica.parents(kind) {
-            parents.cache.for_each_name(|namespace, name| self.queue.push(&ParentKey::new(kind, namespace, name), Lane::Survey));
+            parents.cache.for_each_name(|namespace, name| {
+                self.queue.push(&ParentKey::new(kind, namespace, name), Lane::Survey)
+            });
         }
     }
 
@@ -98,7 +123,9 @@ impl Reconciler {
         let shared = namespace.is_none_or(|namespace| namespace == self.replica.own_namespace);
         let input = self.inputs.get(&Input { kind: id.kind.clone(), name: name.into(), shared });
         let companion = self.companions.get(&id.kind).and_then(|watch| watch.cache.get(namespace, name));
-        companion.map(Some).or_else(|| Some(input.filter(|watch| watch.cache.is_synced())?.cache.get(namespace, name)))
+        companion
+            .map(Some)
+            .or_else(|| Some(input.filter(|watch| watch.cache.is_synced())?.cache.get(namespace, name)))
     }
 
     pub(super) fn is_stored(&self, key: &ParentKey) -> bool {
@@ -111,8 +138,11 @@ impl Reconciler {
         if now.is_none() {
             self.seed_changed.notify_one();
         }
-        let damaged = change.happened != Happened::Added && !marks::is_pending(&change.object) && !change.object.is_deleting();
-        let keys = now.map(ParentKey::from_mark).into_iter().chain(change.was.clone().map(ParentKey::from_mark));
+        let damaged = change.happened != Happened::Added
+            && !marks::is_pending(&change.object)
+            && !change.object.is_deleting();
+        let keys =
+            now.map(ParentKey::from_mark).into_iter().chain(change.was.clone().map(ParentKey::from_mark));
         // A companion whose parent is not stored is the sweep's business.
         for key in keys.filter(|key| self.is_stored(key)) {
             if change.happened == Happened::Deleted {
@@ -127,7 +157,11 @@ impl Reconciler {
     }
 
     fn input_changed(&self, change: &Change) {
-        let home = change.object.namespace().zip(self.companions.get(&NAMESPACE)).and_then(|(name, watch)| watch.cache.get(None, name));
+        let home = change
+            .object
+            .namespace()
+            .zip(self.companions.get(&NAMESPACE))
+            .and_then(|(name, watch)| watch.cache.get(None, name));
         if let Some(parent) = home.as_ref().and_then(marks::parent_of) {
             self.queue.push(&ParentKey::from_mark(parent), Lane::Fresh);
         }
@@ -140,7 +174,11 @@ impl Reconciler {
 
     fn push_all(&self, kind: &'static Kind, namespace: Option<&str>, lane: Lane) {
         if let Some((namespace, parents)) = namespace.zip(self.replica.parents(kind)) {
-            parents.cache.indexed(namespace).iter().for_each(|parent| self.queue.push(&ParentKey::of(kind, parent), lane));
+            parents
+                .cache
+                .indexed(namespace)
+                .iter()
+                .for_each(|parent| self.queue.push(&ParentKey::of(kind, parent), lane));
         }
     }
 }
@@ -153,7 +191,11 @@ impl ParentListener for Reconciler {
         if kind.lifecycle.in_project && change.happened == Happened::Deleted {
             self.push_all(&gardener_project::KIND, change.object.namespace(), Lane::Fresh);
         } else if kind.id == gardener_project::KIND.id && change.was.is_none() {
-            self.push_all(&shoot::KIND, gardener_project::companions::namespace_of(&change.object), Lane::Survey);
+            self.push_all(
+                &shoot::KIND,
+                gardener_project::companions::namespace_of(&change.object),
+                Lane::Survey,
+            );
         }
     }
 }

@@ -5,7 +5,9 @@ use serde_json::json;
 use super::pass::{Halt, Pass};
 use crate::{
     companion::{Derivation, marks},
-    kinds::shoot::companions::workloads::{self, CLOUD_CONFIG, CONTROLLER_MANAGERS, CREDENTIALS, Surroundings},
+    kinds::shoot::companions::workloads::{
+        self, CLOUD_CONFIG, CONTROLLER_MANAGERS, CREDENTIALS, Surroundings,
+    },
     object::{CONFIG_MAP, DEPLOYMENT, NAMESPACE, Object, SECRET, sha256},
 };
 
@@ -14,12 +16,20 @@ impl Pass<'_> {
         let (config, parent) = (self.lookup.config.clone(), self.parent.clone());
         let provider = parent.text("/spec/provider/type");
         let applies = self.kind.lifecycle.in_project && config.builtins.workloads && provider == Some("aws");
-        let ours = |home: &&str| self.lookup.found(&NAMESPACE.named(None, home)).and_then(marks::parent_of) == Some(self.key.as_str());
+        let ours = |home: &&str| {
+            self.lookup.found(&NAMESPACE.named(None, home)).and_then(marks::parent_of)
+                == Some(self.key.as_str())
+        };
         let Some(home) = derivation.home.as_deref().filter(|_| applies).filter(ours) else { return Ok(()) };
 
         let credentials = self.reconciler.cached(&SECRET.named(Some(home), CREDENTIALS)).flatten();
         let cloud_config = self.reconciler.cached(&CONFIG_MAP.named(Some(home), CLOUD_CONFIG)).flatten();
-        let surroundings = Surroundings { config: &config, provider, credentials: credentials.as_ref(), cloud_config: cloud_config.as_ref() };
+        let surroundings = Surroundings {
+            config: &config,
+            provider,
+            credentials: credentials.as_ref(),
+            cloud_config: cloud_config.as_ref(),
+        };
         let checksums = workloads::checksums(&surroundings);
         let given = (!checksums.is_empty()).then(|| sha256(json!(checksums).to_string()));
         if given.is_none() || given == self.memo.checksums {
@@ -35,7 +45,11 @@ impl Pass<'_> {
             if after != *before {
                 self.may_write()?;
                 let patch = json!({"spec": {"template": after["spec"]["template"]}});
-                self.lookup.api.merge(&self.resource(id)?, before, patch).await.map_err(Halt::at(format!("update {id}")))?;
+                self.lookup
+                    .api
+                    .merge(&self.resource(id)?, before, patch)
+                    .await
+                    .map_err(Halt::at(format!("update {id}")))?;
             }
         }
         self.memo.checksums = given;

@@ -37,19 +37,26 @@ pub fn namespace_of(project: &Value) -> Option<&str> {
 }
 
 fn backfill(project: &Value) -> Option<Value> {
-    namespace_of(project).is_none().then(|| json!({"spec": {"namespace": format!("garden-{}", project.name())}}))
+    namespace_of(project)
+        .is_none()
+        .then(|| json!({"spec": {"namespace": format!("garden-{}", project.name())}}))
 }
 
 fn derive(project: &Value, context: &Context, derivation: &mut Derivation) {
     let home = namespace_of(project).map_or_else(|| format!("garden-{}", project.name()), Into::into);
     // Admission has the same rule, but a Project can be stored while the registration is off.
     if home != "garden" && !home.starts_with("garden-") {
-        return derivation.fail_whole(format!("spec.namespace is {home:?}, but must be garden or start with garden-"));
+        return derivation
+            .fail_whole(format!("spec.namespace is {home:?}, but must be garden or start with garden-"));
     }
     let found = derivation.read(context, NAMESPACE.named(None, &home));
     let adopted = found.is_some_and(|found| marks::parent_of(found).is_none() || found.flag(marks::ADOPTED));
 
-    let mut namespace = NAMESPACE.object(None, &home, json!({"metadata": {"labels": {ROLE: "project", NAME: project.name()}}}));
+    let mut namespace = NAMESPACE.object(
+        None,
+        &home,
+        json!({"metadata": {"labels": {ROLE: "project", NAME: project.name()}}}),
+    );
     if let Some(uid) = project.uid() {
         set(&mut namespace, &["metadata", "annotations", UID], uid);
     }

@@ -20,7 +20,8 @@ pub static LIFECYCLE: Lifecycle = Lifecycle {
 
 fn derive(project: &Value, context: &Context, derivation: &mut Derivation) {
     let home = format!("kxc-proj-{}", project.name());
-    let namespace = NAMESPACE.object(None, &home, json!({"metadata": {"labels": {APP: "kxc", PROJECT: project.name()}}}));
+    let namespace =
+        NAMESPACE.object(None, &home, json!({"metadata": {"labels": {APP: "kxc", PROJECT: project.name()}}}));
     if derivation.add_home(context, Builtin::ProjectNamespace, namespace) {
         isolation::derive(context, derivation, &home, true);
     }

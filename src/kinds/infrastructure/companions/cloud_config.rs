@@ -22,9 +22,11 @@ pub fn derive(infrastructure: &Value, home: &str, derivation: &mut Derivation) {
         .unwrap_or(&Value::Null);
     let first_zone = || infrastructure.items("/spec/providerConfig/networks/zones").first()?.text("/name");
     // With an empty value the consumer would fall back to the seed's own EC2 metadata.
-    let (Some(vpc), Some(id), Some(zone)) = (vpc.text("/id"), subnet.text("/id"), subnet.text("/zone").or_else(first_zone))
+    let (Some(vpc), Some(id), Some(zone)) =
+        (vpc.text("/id"), subnet.text("/id"), subnet.text("/zone").or_else(first_zone))
     else {
-        let message = format!("ConfigMap {NAME} waits for a VPC and a subnet with its zone in status.providerStatus");
+        let message =
+            format!("ConfigMap {NAME} waits for a VPC and a subnet with its zone in status.providerStatus");
         return derivation.wait(Builtin::CloudProviderConfig, message);
     };
     match file(vpc, id, zone, home) {
@@ -46,12 +48,16 @@ fn file<'a>(vpc: &'a str, subnet: &'a str, zone: &'a str, cluster: &'a str) -> R
 
 /// The consumer's parser, gcfg, knows four escapes, and refuses the whole file for any other.
 fn quote(value: &str) -> Result<String, &str> {
-    static PRINTABLE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\A[\pL\pM\pN\pP\pS \n\t]*\z").ok());
+    static PRINTABLE: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"\A[\pL\pM\pN\pP\pS \n\t]*\z").ok());
     let plain = value.bytes().all(|byte| byte.is_ascii_graphic());
     if !plain && !PRINTABLE.as_ref().is_some_and(|printable| printable.is_match(value)) {
         return Err(value);
     }
-    Ok(format!("\"{}\"", value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n").replace('\t', r"\t")))
+    Ok(format!(
+        "\"{}\"",
+        value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n").replace('\t', r"\t")
+    ))
 }
 
 #[cfg(test)]
@@ -74,9 +80,15 @@ mod tests {
             case.parent["status"] = json!({"providerStatus": {"vpc": vpc}});
             case.derive()
         };
-        for incomplete in [json!(null), json!({"id": "vpc-1", "subnets": []}), json!({"id": "vpc-1", "subnets": [{"id": "s", "purpose": "public"}]})] {
+        for incomplete in [
+            json!(null),
+            json!({"id": "vpc-1", "subnets": []}),
+            json!({"id": "vpc-1", "subnets": [{"id": "s", "purpose": "public"}]}),
+        ] {
             let derivation = with(incomplete);
-            assert!(derivation.companions.is_empty() && derivation.waiting[0].message.contains("providerStatus"));
+            assert!(
+                derivation.companions.is_empty() && derivation.waiting[0].message.contains("providerStatus")
+            );
         }
         let subnets = json!([{"id": "s-n", "purpose": "nodes", "zone": "a"}, {"id": "s-p", "purpose": "public", "zone": "b"}]);
         let derivation = with(json!({"id": "vpc-1", "subnets": subnets}));

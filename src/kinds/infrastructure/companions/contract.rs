@@ -47,7 +47,13 @@ pub fn is_triggered(object: &Value) -> bool {
     object.annotation(ANNOTATION) == Some("reconcile")
 }
 
-fn last_operation(operation: Operation, state: &str, progress: u8, description: &str, now: Timestamp) -> Value {
+fn last_operation(
+    operation: Operation,
+    state: &str,
+    progress: u8,
+    description: &str,
+    now: Timestamp,
+) -> Value {
     json!({
         "type": format!("{operation:?}"), "state": state, "progress": progress,
         "description": description, "lastUpdateTime": rfc3339(now),
@@ -56,17 +62,28 @@ fn last_operation(operation: Operation, state: &str, progress: u8, description: 
 
 /// The status patch that starts an operation. A retry has none, or it would flap with each failure.
 pub fn start(object: &Value, operation: Operation, now: Timestamp) -> Option<Value> {
-    let retry = last(object, "type") == Some(&format!("{operation:?}")) && last(object, "state") != Some("Succeeded");
+    let retry =
+        last(object, "type") == Some(&format!("{operation:?}")) && last(object, "state") != Some("Succeeded");
     (!retry).then(|| json!({"lastOperation": last_operation(operation, "Processing", 1, "The operation has started.", now)}))
 }
 
-pub fn finish(object: &Value, operation: Operation, outcome: Result<(), &str>, now: Timestamp, status: &mut Status) {
+pub fn finish(
+    object: &Value,
+    operation: Operation,
+    outcome: Result<(), &str>,
+    now: Timestamp,
+    status: &mut Status,
+) {
     match outcome {
         Ok(()) => {
-            status.set("lastOperation", last_operation(operation, "Succeeded", 100, "The operation has succeeded.", now));
+            status.set(
+                "lastOperation",
+                last_operation(operation, "Succeeded", 100, "The operation has succeeded.", now),
+            );
             status.set("lastError", Value::Null);
         }
-        Err(error) if last(object, "state") == Some("Error") && last(object, "description") == Some(error) => {}
+        Err(error)
+            if last(object, "state") == Some("Error") && last(object, "description") == Some(error) => {}
         Err(error) => {
             status.set("lastOperation", last_operation(operation, "Error", 50, error, now));
             status.set("lastError", json!({"description": error, "lastUpdateTime": rfc3339(now)}));

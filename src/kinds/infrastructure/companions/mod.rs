@@ -18,7 +18,9 @@ pub static LIFECYCLE: Lifecycle = Lifecycle {
     kinds,
     finalizer,
     borrowed_finalizer,
-    operation: |infrastructure, config| is_local(infrastructure, config).then(|| contract::operation(infrastructure)),
+    operation: |infrastructure, config| {
+        is_local(infrastructure, config).then(|| contract::operation(infrastructure))
+    },
     // `observedGeneration` belongs to the type's extension.
     status: |_, _| {},
     ..Lifecycle::PLAIN
@@ -77,5 +79,9 @@ fn worker_policy(home: &str) -> Value {
 
 fn vpn_service(home: &str) -> Value {
     let port = json!({"name": "vpn", "protocol": "TCP", "port": 4314, "targetPort": 30123});
-    SERVICE.object(Some(home), "vpn-shoot", json!({"spec": {"type": "ClusterIP", "selector": {"app": "machine"}, "ports": [port]}}))
+    SERVICE.object(
+        Some(home),
+        "vpn-shoot",
+        json!({"spec": {"type": "ClusterIP", "selector": {"app": "machine"}, "ports": [port]}}),
+    )
 }

@@ -25,7 +25,10 @@ pub fn balancer_annotations() -> Value {
         ("healthcheck-unhealthy-threshold", "2"),
         ("ssl-negotiation-policy", "ELBSecurityPolicy-TLS-1-2-2017-01"),
     ];
-    settings.into_iter().map(|(key, value)| (format!("service.beta.kubernetes.io/aws-load-balancer-{key}"), value)).collect()
+    settings
+        .into_iter()
+        .map(|(key, value)| (format!("service.beta.kubernetes.io/aws-load-balancer-{key}"), value))
+        .collect()
 }
 
 pub(super) fn derive(plane: &ControlPlane, context: &Context, derivation: &mut Derivation) {
@@ -65,12 +68,17 @@ fn readvertiser(plane: &ControlPlane, context: &Context, derivation: &mut Deriva
     let id = DEPLOYMENT.named(home, READVERTISER);
     if let Some(found) = derivation.read(context, id.clone()) {
         let containers = found.items("/spec/template/spec/containers");
-        let running = containers.iter().find(|container| container["name"] == READVERTISER).and_then(|found| found.text("/image"));
+        let running = containers
+            .iter()
+            .find(|container| container["name"] == READVERTISER)
+            .and_then(|found| found.text("/image"));
         match running.and_then(is_outdated_image) {
             _ if running == Some(image) => {}
             Some(true) => drop(derivation.obsolete.insert(id)),
             None if marks::parent_of(found).is_none() => {
-                let message = format!("{id} has no container {READVERTISER} with a version as its tag: delete it, and it is made anew");
+                let message = format!(
+                    "{id} has no container {READVERTISER} with a version as its tag: delete it, and it is made anew"
+                );
                 return derivation.fail(Builtin::Readvertiser, message);
             }
             _ => {}
@@ -117,12 +125,16 @@ fn backup(home: &str, context: &Context, derivation: &mut Derivation) {
     let Some(source) = derivation.read(context, id.clone()) else {
         return derivation.wait(Builtin::Backup, format!("Secret {BACKUP} waits for its source, {id}"));
     };
-    let (Some(key), Some(secret)) = (source.text("/data/accessKeyID"), source.text("/data/secretAccessKey")) else {
-        let missing = if source.text("/data/accessKeyID").is_none() { "accessKeyID" } else { "secretAccessKey" };
-        return derivation.fail(Builtin::Backup, format!("Secret {BACKUP} cannot be made: {id} lacks the key {missing}"));
+    let (Some(key), Some(secret)) = (source.text("/data/accessKeyID"), source.text("/data/secretAccessKey"))
+    else {
+        let missing =
+            if source.text("/data/accessKeyID").is_none() { "accessKeyID" } else { "secretAccessKey" };
+        return derivation
+            .fail(Builtin::Backup, format!("Secret {BACKUP} cannot be made: {id} lacks the key {missing}"));
     };
     let data = json!({"region": BASE64_STANDARD.encode(&settings.region), "accessKeyID": key, "secretAccessKey": secret});
-    derivation.add(Builtin::Backup, SECRET.object(Some(home), BACKUP, json!({"type": "Opaque", "data": data})));
+    derivation
+        .add(Builtin::Backup, SECRET.object(Some(home), BACKUP, json!({"type": "Opaque", "data": data})));
 }
 
 #[cfg(test)]

@@ -8,7 +8,10 @@ use super::{ControlPlane, aws};
 use crate::{
     companion::{Context, Derivation},
     config::{Builtin, Config, Exposure, IngressGateway, Shoots},
-    object::{CONFIG_MAP, DESTINATION_RULE, ENVOY_FILTER, GATEWAY, NAMESPACE, Object, SERVICE, VIRTUAL_SERVICE, set, sha256},
+    object::{
+        CONFIG_MAP, DESTINATION_RULE, ENVOY_FILTER, GATEWAY, NAMESPACE, Object, SERVICE, VIRTUAL_SERVICE,
+        set, sha256,
+    },
     rules::names::is_subdomain,
 };
 
@@ -26,7 +29,10 @@ pub(super) fn derive(plane: &ControlPlane, context: &Context, derivation: &mut D
     }
     let found = unrouted.then(|| derivation.read(context, SERVICE.named(Some(&plane.home), NAME))).flatten();
     if found.is_some_and(|service| service["spec"]["type"] == "LoadBalancer") {
-        derivation.wait(Builtin::ApiServerService, format!("Service {NAME} keeps its load balancer until SNI can replace it"));
+        derivation.wait(
+            Builtin::ApiServerService,
+            format!("Service {NAME} keeps its load balancer until SNI can replace it"),
+        );
         derivation.settled.remove(Builtin::Readvertiser.definition());
     } else {
         derivation.add(Builtin::ApiServerService, service(&plane.home, context.config));
@@ -40,7 +46,11 @@ fn service(home: &str, config: &Config) -> Value {
     let mut service = SERVICE.object(Some(home), NAME, fields);
     if config.shoots.exposure == Exposure::Sni {
         let gateway = config.shoots.ingress_gateway.namespace.as_str();
-        set(&mut service, &["metadata", "labels", "core.gardener.cloud/apiserver-exposure"], "gardener-managed");
+        set(
+            &mut service,
+            &["metadata", "labels", "core.gardener.cloud/apiserver-exposure"],
+            "gardener-managed",
+        );
         set(&mut service, &["metadata", "annotations", "networking.istio.io/exportTo"], gateway);
     }
     if config.has_aws_balancer() {
@@ -68,7 +78,8 @@ fn route(plane: &ControlPlane, context: &Context, derivation: &mut Derivation) -
         derivation.add(Builtin::Routing, claim(plane, host, context.own_namespace));
     }
     if ![GATEWAY, VIRTUAL_SERVICE, DESTINATION_RULE].iter().all(|kind| context.apis.serves(kind)) {
-        let message = "SNI routing waits for Istio: its Gateway, VirtualService and DestinationRule are not served";
+        let message =
+            "SNI routing waits for Istio: its Gateway, VirtualService and DestinationRule are not served";
         derivation.wait(Builtin::Routing, message);
         return false;
     }
@@ -86,14 +97,21 @@ fn hosts(plane: &ControlPlane, shoots: &Shoots) -> Result<Vec<String>, String> {
     let internal = shoots.internal_domain_of(plane.shoot.name(), plane.project);
     let external = plane.shoot.text("/spec/dns/domain").or(default.as_deref());
     // Admission has the same rule, but a Shoot can be stored while the registration is off.
-    if let Some(domain) = external.filter(|domain| ![default.as_deref(), internal.as_deref()].contains(&Some(domain))) {
+    if let Some(domain) =
+        external.filter(|domain| ![default.as_deref(), internal.as_deref()].contains(&Some(domain)))
+    {
         let host = format!("api.{domain}");
-        let under = |parent: &&String| !parent.is_empty() && (host == **parent || host.ends_with(&format!(".{parent}")));
+        let under = |parent: &&String| {
+            !parent.is_empty() && (host == **parent || host.ends_with(&format!(".{parent}")))
+        };
         if let Some(parent) = [&shoots.default_domain, &shoots.internal_domain].into_iter().find(under) {
-            return Err(format!("spec.dns.domain {domain:?} is not routed: under {parent} a Shoot has only its own name"));
+            return Err(format!(
+                "spec.dns.domain {domain:?} is not routed: under {parent} a Shoot has only its own name"
+            ));
         }
     }
-    let mut hosts: Vec<_> = external.into_iter().chain(internal.as_deref()).map(|domain| format!("api.{domain}")).collect();
+    let mut hosts: Vec<_> =
+        external.into_iter().chain(internal.as_deref()).map(|domain| format!("api.{domain}")).collect();
     hosts.dedup();
     match hosts.iter().find(|host| !is_subdomain(host)) {
         Some(host) => Err(format!("{host:?} is not routed: it is no valid host name")),
@@ -104,7 +122,11 @@ fn hosts(plane: &ControlPlane, shoots: &Shoots) -> Result<Vec<String>, String> {
 /// The API server lets only one of two creates have a name, which settles a race between replicas.
 fn claim(plane: &ControlPlane, host: &str, own_namespace: &str) -> Value {
     let shoot = format!("{}/{}", plane.shoot.namespace().unwrap_or_default(), plane.shoot.name());
-    CONFIG_MAP.object(Some(own_namespace), &format!("host-{}", sha256(host)), json!({"data": {"host": host, "shoot": shoot}}))
+    CONFIG_MAP.object(
+        Some(own_namespace),
+        &format!("host-{}", sha256(host)),
+        json!({"data": {"host": host, "shoot": shoot}}),
+    )
 }
 
 fn destination(home: &str) -> String {
@@ -126,9 +148,14 @@ fn routes(home: &str, hosts: &[String], gateway: &IngressGateway) -> [Value; 3] 
     [
         (GATEWAY, json!({"selector": gateway.labels, "servers": [server]})),
         (VIRTUAL_SERVICE, json!({"exportTo": export_to, "hosts": hosts, "gateways": [NAME], "tls": [tls]})),
-        (DESTINATION_RULE, json!({"exportTo": export_to, "host": destination(home), "trafficPolicy": policy})),
+        (
+            DESTINATION_RULE,
+            json!({"exportTo": export_to, "host": destination(home), "trafficPolicy": policy}),
+        ),
     ]
-    .map(|(kind, spec)| kind.object(Some(home), NAME, json!({"metadata": {"labels": labels()}, "spec": spec})))
+    .map(|(kind, spec)| {
+        kind.object(Some(home), NAME, json!({"metadata": {"labels": labels()}, "spec": spec}))
+    })
 }
 
 /// In-cluster clients send no usable SNI, so the gateway picks the control plane by the Service's IP.
@@ -139,9 +166,13 @@ fn filter(home: &str, context: &Context, derivation: &mut Derivation) {
     let namespace = derivation.read(context, NAMESPACE.named(None, &gateway.namespace));
     let waits = |what: &str| format!("EnvoyFilter {home} waits for {what}");
     let address = match address {
-        _ if !context.apis.serves(&ENVOY_FILTER) => return derivation.wait(Builtin::Routing, waits("Istio to serve its kind")),
+        _ if !context.apis.serves(&ENVOY_FILTER) => {
+            return derivation.wait(Builtin::Routing, waits("Istio to serve its kind"));
+        }
         None => return derivation.wait(Builtin::Routing, waits("the cluster IP of Service kube-apiserver")),
-        _ if namespace.is_none() => return derivation.wait(Builtin::Routing, waits(&format!("Namespace {}", gateway.namespace))),
+        _ if namespace.is_none() => {
+            return derivation.wait(Builtin::Routing, waits(&format!("Namespace {}", gateway.namespace)));
+        }
         Some(address) => address,
     };
     let cluster = format!("outbound|443||{}", destination(home));
@@ -163,7 +194,8 @@ fn filter(home: &str, context: &Context, derivation: &mut Derivation) {
         },
     });
     let spec = json!({"workloadSelector": {"labels": gateway.labels}, "configPatches": [patch]});
-    derivation.add(Builtin::Routing, ENVOY_FILTER.object(Some(&gateway.namespace), home, json!({"spec": spec})));
+    derivation
+        .add(Builtin::Routing, ENVOY_FILTER.object(Some(&gateway.namespace), home, json!({"spec": spec})));
 }
 
 #[cfg(test)]
@@ -179,11 +211,19 @@ mod tests {
 
     #[test]
     fn the_filter_waits_for_the_real_address_of_either_family() {
-        let case = || Case::shoot(json!({})).configured(SNI).serving_all().with(NAMESPACE.object(None, "istio-ingress", json!({})));
+        let case = || {
+            Case::shoot(json!({})).configured(SNI).serving_all().with(NAMESPACE.object(
+                None,
+                "istio-ingress",
+                json!({}),
+            ))
+        };
         assert!(case().derive().waiting[0].message.contains("cluster IP"));
         for (address, length) in [("10.96.0.17", 32), ("fd00::17", 128)] {
-            let filter = case().with(found_service(json!({"clusterIP": address}))).companion("EnvoyFilter").object;
-            let ranges = &filter["spec"]["configPatches"][0]["patch"]["value"]["filter_chain_match"]["prefix_ranges"];
+            let filter =
+                case().with(found_service(json!({"clusterIP": address}))).companion("EnvoyFilter").object;
+            let ranges =
+                &filter["spec"]["configPatches"][0]["patch"]["value"]["filter_chain_match"]["prefix_ranges"];
             assert_eq!(*ranges, json!([{"address_prefix": address, "prefix_len": length}]));
         }
     }
@@ -191,7 +231,8 @@ mod tests {
     #[test]
     fn a_stored_shoot_gets_no_route_for_anothers_name_or_a_wildcard() {
         for domain in ["web.prod.example.com", "web.prod.internal.example.net", "*.example.org"] {
-            let derivation = Case::shoot(json!({"dns": {"domain": domain}})).configured(SNI).serving_all().derive();
+            let derivation =
+                Case::shoot(json!({"dns": {"domain": domain}})).configured(SNI).serving_all().derive();
             assert!(derivation.failed[0].message.contains("is not routed"), "{domain}");
             assert!(!derivation.companions.iter().any(|companion| companion.definition == "builtin:routing"));
         }
@@ -199,7 +240,8 @@ mod tests {
 
     #[test]
     fn a_load_balancer_stays_until_routes_can_replace_it() {
-        let case = Case::shoot(json!({})).configured(SNI).with(found_service(json!({"type": "LoadBalancer"})));
+        let case =
+            Case::shoot(json!({})).configured(SNI).with(found_service(json!({"type": "LoadBalancer"})));
         let derivation = case.derive();
         assert!(!derivation.companions.iter().any(|companion| companion.id.kind == SERVICE));
         assert!(!derivation.settled.contains_key("builtin:apiServerService"));

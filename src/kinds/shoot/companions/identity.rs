@@ -24,7 +24,11 @@ const APPLIED: &str = "ClusterIdentityApplied";
 const PATIENCE: Duration = Duration::from_secs(120);
 
 pub fn config_map(namespace: &str, identity: &str, origin: &str) -> Value {
-    CONFIG_MAP.object(Some(namespace), NAME, json!({"immutable": true, "data": {NAME: identity, "origin": origin}}))
+    CONFIG_MAP.object(
+        Some(namespace),
+        NAME,
+        json!({"immutable": true, "data": {NAME: identity, "origin": origin}}),
+    )
 }
 
 pub fn value_of(config_map: &Value) -> Option<&str> {
@@ -33,13 +37,17 @@ pub fn value_of(config_map: &Value) -> Option<&str> {
 
 pub(super) fn derive(plane: &ControlPlane, context: &Context, derivation: &mut Derivation) {
     let stored = derivation.begin(context, Builtin::ClusterIdentity);
-    let delivered = derivation.begin(context, Builtin::IdentityDelivery) && context.apis.serves(&MANAGED_RESOURCE);
+    let delivered =
+        derivation.begin(context, Builtin::IdentityDelivery) && context.apis.serves(&MANAGED_RESOURCE);
     if !stored && !delivered {
         return;
     }
     // An identity that was ever confirmed never changes, so a new one is the last resort.
     let found = stored.then(|| derivation.read(context, CONFIG_MAP.named(Some(&plane.home), NAME))).flatten();
-    let confirmed = plane.shoot.text("/status/clusterIdentity").or(found.filter(|found| !marks::is_pending(found)).and_then(value_of));
+    let confirmed = plane
+        .shoot
+        .text("/status/clusterIdentity")
+        .or(found.filter(|found| !marks::is_pending(found)).and_then(value_of));
     let new = || Some(format!("{}-{}-{}", plane.home, plane.uid?, context.cluster_identity?));
     let Some(identity) = confirmed.map(String::from).or_else(new) else {
         let waits = |what: &str| format!("{what} waits for the Shoot's UID and for kube-system/{NAME}");
@@ -59,7 +67,8 @@ pub(super) fn derive(plane: &ControlPlane, context: &Context, derivation: &mut D
             "metadata": {"labels": {"origin": "gardener"}},
             "spec": {"injectLabels": {"shoot.gardener.cloud/no-cleanup": "true"}},
         });
-        for object in delivery(&plane.home, DELIVERY, &config_map("kube-system", &identity, "shoot"), fields) {
+        for object in delivery(&plane.home, DELIVERY, &config_map("kube-system", &identity, "shoot"), fields)
+        {
             derivation.add(Builtin::IdentityDelivery, object);
         }
     }
@@ -72,7 +81,10 @@ fn delivery(namespace: &str, name: &str, payload: &Value, mut fields: Value) -> 
     // JSON is YAML too, should a string ever fail to serialise.
     let manifest = serde_saphyr::to_string(payload).unwrap_or_else(|_| payload.to_string());
     let data = json!({"configmap__kube-system__cluster-identity.yaml": BASE64_STANDARD.encode(manifest)});
-    json_patch::merge(&mut fields, &json!({"spec": {"secretRefs": [{"name": secret_name}], "keepObjects": false}}));
+    json_patch::merge(
+        &mut fields,
+        &json!({"spec": {"secretRefs": [{"name": secret_name}], "keepObjects": false}}),
+    );
     [
         SECRET.object(Some(namespace), &secret_name, json!({"type": "Opaque", "data": data})),
         MANAGED_RESOURCE.object(Some(namespace), name, fields),
@@ -86,7 +98,9 @@ pub fn seed_kinds(config: &Config) -> Vec<ApiKind> {
 /// This cluster's own delivery, from `kube-system/cluster-identity`. It has no parent.
 pub fn seed_companions(own: &Value) -> Vec<Companion> {
     // A seed that is itself a Shoot gets its identity from above, and must not have two writers.
-    let Some(identity) = value_of(own).filter(|_| own.text("/data/origin").is_none_or(|origin| origin == "seed")) else {
+    let Some(identity) =
+        value_of(own).filter(|_| own.text("/data/origin").is_none_or(|origin| origin == "seed"))
+    else {
         return Vec::new();
     };
     let fields = json!({"metadata": {"labels": {"gardener.cloud/role": "seed-system-component"}}, "spec": {"class": "seed"}});
@@ -116,17 +130,26 @@ pub(super) fn status(observed: &Observed, status: &mut Status) {
 
 fn report_delivery(observed: &Observed, resource: Option<&Value>, status: &mut Status) {
     let Some(problem) = resource.map_or(Some("does not exist".into()), unhealthy) else {
-        return status.condition(APPLIED, true, "Applied", &format!("ManagedResource {DELIVERY} is applied and healthy."));
+        return status.condition(
+            APPLIED,
+            true,
+            "Applied",
+            &format!("ManagedResource {DELIVERY} is applied and healthy."),
+        );
     };
     let failing = condition::find(observed.parent, APPLIED).filter(|condition| condition["status"] != "True");
-    let since = failing.and_then(|condition| condition.text("/lastTransitionTime")?.parse::<Timestamp>().ok());
-    let waited = since.and_then(|since| Duration::try_from(observed.now.duration_since(since)).ok()).unwrap_or_default();
+    let since =
+        failing.and_then(|condition| condition.text("/lastTransitionTime")?.parse::<Timestamp>().ok());
+    let waited = since
+        .and_then(|since| Duration::try_from(observed.now.duration_since(since)).ok())
+        .unwrap_or_default();
     status.recheck = PATIENCE.checked_sub(waited).filter(|left| !left.is_zero());
     let message = format!("ManagedResource {DELIVERY} {problem}.");
     match status.recheck {
         Some(_) => status.condition(APPLIED, false, "Waiting", &message),
         None => {
-            let message = format!("Not applied within two minutes: check gardener-resource-manager. {message}");
+            let message =
+                format!("Not applied within two minutes: check gardener-resource-manager. {message}");
             status.condition(APPLIED, false, "TimedOut", &message);
         }
     }
@@ -136,8 +159,12 @@ fn unhealthy(resource: &Value) -> Option<String> {
     if resource["status"]["observedGeneration"] != resource["metadata"]["generation"] {
         return Some("has not been observed by its controller".into());
     }
-    let holds = |kind: &&str| condition::find(resource, kind).is_some_and(|condition| condition["status"] == "True");
-    ["ResourcesApplied", "ResourcesHealthy"].into_iter().find(|kind| !holds(kind)).map(|kind| format!("lacks {kind}"))
+    let holds =
+        |kind: &&str| condition::find(resource, kind).is_some_and(|condition| condition["status"] == "True");
+    ["ResourcesApplied", "ResourcesHealthy"]
+        .into_iter()
+        .find(|kind| !holds(kind))
+        .map(|kind| format!("lacks {kind}"))
 }
 
 #[cfg(test)]
@@ -166,7 +193,10 @@ mod tests {
             let payload = config_map("kube-system", identity, "seed");
             let secret = &seed_companions(&payload)[0].object;
             let encoded = secret["data"]["configmap__kube-system__cluster-identity.yaml"].as_str().unwrap();
-            assert_eq!(serde_saphyr::from_slice::<Value>(&BASE64_STANDARD.decode(encoded).unwrap()).unwrap(), payload);
+            assert_eq!(
+                serde_saphyr::from_slice::<Value>(&BASE64_STANDARD.decode(encoded).unwrap()).unwrap(),
+                payload
+            );
         }
     }
 

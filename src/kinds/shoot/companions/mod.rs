@@ -14,8 +14,8 @@ use crate::{
     config::{Builtin, Config, Exposure},
     kinds::gardener_project::companions::ROLE,
     object::{
-        ApiKind, CONFIG_MAP, DEPLOYMENT, DESTINATION_RULE, ENVOY_FILTER, GATEWAY, MANAGED_RESOURCE, NAMESPACE, Object,
-        SECRET, SERVICE, VIRTUAL_SERVICE, set,
+        ApiKind, CONFIG_MAP, DEPLOYMENT, DESTINATION_RULE, ENVOY_FILTER, GATEWAY, MANAGED_RESOURCE,
+        NAMESPACE, Object, SECRET, SERVICE, VIRTUAL_SERVICE, set,
     },
 };
 
@@ -50,7 +50,8 @@ fn kinds(config: &Config) -> Vec<ApiKind> {
 fn inputs(config: &Config) -> Vec<Input> {
     let input = |kind, name: &str, shared| Input { kind, name: name.into(), shared };
     let shoots = &config.shoots;
-    let filtered = config.builtins.routing && shoots.exposure == Exposure::Sni && shoots.proxy_protocol_filter;
+    let filtered =
+        config.builtins.routing && shoots.exposure == Exposure::Sni && shoots.proxy_protocol_filter;
     let all = [
         (filtered, input(NAMESPACE, &shoots.ingress_gateway.namespace, true)),
         (config.has_readvertiser(), input(SECRET, aws::READVERTISER, false)),
@@ -95,16 +96,23 @@ fn derive(shoot: &Value, context: &Context, derivation: &mut Derivation) {
     exposure::derive(&plane, context, derivation);
 }
 
-fn control_plane<'a>(shoot: &'a Value, context: &Context<'a>, derivation: &mut Derivation) -> Result<ControlPlane<'a>, String> {
+fn control_plane<'a>(
+    shoot: &'a Value,
+    context: &Context<'a>,
+    derivation: &mut Derivation,
+) -> Result<ControlPlane<'a>, String> {
     check_shape(shoot)?;
     let project = context.project.or_else(|| recorded_project(shoot)).ok_or_else(|| {
         format!("no Gardener Project has {:?} as its spec.namespace", shoot.namespace().unwrap_or_default())
     })?;
-    let (current, legacy) = (format!("shoot--{project}--{}", shoot.name()), format!("shoot-{project}-{}", shoot.name()));
+    let (current, legacy) =
+        (format!("shoot--{project}--{}", shoot.name()), format!("shoot-{project}-{}", shoot.name()));
     // Whoever may write the status must not be able to point it at another Shoot's namespace.
     let home = match shoot.text("/status/technicalID") {
         Some(id) if id == legacy => legacy,
-        Some(id) if id != current => return Err(format!("status.technicalID is {id:?}, but must be {current} or {legacy}")),
+        Some(id) if id != current => {
+            return Err(format!("status.technicalID is {id:?}, but must be {current} or {legacy}"));
+        }
         _ => current,
     };
     let found = derivation.read(context, NAMESPACE.named(None, &home));
@@ -116,7 +124,8 @@ fn control_plane<'a>(shoot: &'a Value, context: &Context<'a>, derivation: &mut D
 /// A field of the wrong type would read as absent, and what it had given would be pruned.
 fn check_shape(shoot: &Value) -> Result<(), String> {
     let spec = &shoot["spec"];
-    let check = |field: &str, fits: bool| if fits { Ok(()) } else { Err(format!("spec.{field} cannot be read")) };
+    let check =
+        |field: &str, fits: bool| if fits { Ok(()) } else { Err(format!("spec.{field} cannot be read")) };
     check("provider.type", spec.text("/provider/type").is_some())?;
     check("dns", spec["dns"].is_null() || spec["dns"].is_object())?;
     check("dns.domain", Option::<&str>::deserialize(&spec["dns"]["domain"]).is_ok())?;
@@ -145,10 +154,15 @@ fn namespace(plane: &ControlPlane, config: &Config) -> Value {
     }
 
     let tolerance = spec.text("/controlPlane/highAvailability/failureTolerance/type");
-    let zones = spec.items("/controlPlane/zones").iter().filter_map(Value::as_str).collect::<Vec<_>>().join(",");
+    let zones =
+        spec.items("/controlPlane/zones").iter().filter_map(Value::as_str).collect::<Vec<_>>().join(",");
     put("annotations", UID, plane.uid);
     put("annotations", &format!("{AVAILABILITY}/failure-tolerance-type"), tolerance.or(Some("")));
-    put("annotations", &format!("{AVAILABILITY}/zones"), Some(zones.as_str()).filter(|zones| !zones.is_empty()));
+    put(
+        "annotations",
+        &format!("{AVAILABILITY}/zones"),
+        Some(zones.as_str()).filter(|zones| !zones.is_empty()),
+    );
     namespace
 }
 

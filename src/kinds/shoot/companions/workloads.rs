@@ -34,9 +34,14 @@ pub fn secret_checksum(secret: &Value) -> String {
 
 /// The pod annotations that roll the controller managers when what they read changes.
 pub fn checksums(surroundings: &Surroundings) -> Vec<(&'static str, String)> {
-    let text = surroundings.cloud_config.and_then(|config_map| config_map["data"][cloud_config::KEY].as_str());
-    let secret = surroundings.credentials.map(|secret| ("checksum/secret-cloudprovider", secret_checksum(secret)));
-    secret.into_iter().chain(text.map(|text| ("checksum/configmap-cloud-provider-config", sha256(text.trim())))).collect()
+    let text =
+        surroundings.cloud_config.and_then(|config_map| config_map["data"][cloud_config::KEY].as_str());
+    let secret =
+        surroundings.credentials.map(|secret| ("checksum/secret-cloudprovider", secret_checksum(secret)));
+    secret
+        .into_iter()
+        .chain(text.map(|text| ("checksum/configmap-cloud-provider-config", sha256(text.trim()))))
+        .collect()
 }
 
 /// Brings the settings into a workload, and keeps all else. Doing it twice changes nothing.
@@ -45,7 +50,9 @@ pub fn configure(workload: &mut Value, surroundings: &Surroundings) {
     let (kind, name) = (workload.text("/kind").unwrap_or_default().to_owned(), workload.name().to_owned());
     let Some(pod) = workload.pointer_mut("/spec/template") else { return };
     match (kind.as_str(), name.as_str()) {
-        ("Deployment", name) if CONTROLLER_MANAGERS.contains(&name) && surroundings.provider == Some("aws") => {
+        ("Deployment", name)
+            if CONTROLLER_MANAGERS.contains(&name) && surroundings.provider == Some("aws") =>
+        {
             controller_manager(pod, name, surroundings);
         }
         ("Deployment", "kube-apiserver") if config.has_readvertiser() => {
@@ -90,11 +97,19 @@ fn backup(container: &mut Value, config: &Config) {
 }
 
 fn container<'a>(pod: &'a mut Value, name: &str) -> Option<&'a mut Value> {
-    pod.pointer_mut("/spec/containers")?.as_array_mut()?.iter_mut().find(|container| container["name"] == name)
+    pod.pointer_mut("/spec/containers")?
+        .as_array_mut()?
+        .iter_mut()
+        .find(|container| container["name"] == name)
 }
 
 fn set_secret_env(container: &mut Value, name: &str, secret: &str, key: &str) {
-    put(container, "env", "name", json!({"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}));
+    put(
+        container,
+        "env",
+        "name",
+        json!({"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}),
+    );
 }
 
 /// Puts `entry` into a list, in the place of those that have the same `key`.
@@ -130,7 +145,8 @@ fn set_flag(container: &mut Value, flag: &str, value: &str) {
     if !present {
         // A `command` of flags alone would replace the image's entrypoint.
         let list = if container.items("/command").is_empty() { "args" } else { "command" };
-        let words = container[list].as_array().into_iter().flatten().cloned().chain([setting]).collect::<Value>();
+        let words =
+            container[list].as_array().into_iter().flatten().cloned().chain([setting]).collect::<Value>();
         set(container, &[list], words);
     }
 }
@@ -144,7 +160,10 @@ mod tests {
         let cases = [
             (json!({"command": ["run", "--a=1", "--ab=2"]}), json!({"command": ["run", "--a=x", "--ab=2"]})),
             (json!({"command": ["run", "--a", "1", "--b"]}), json!({"command": ["run", "--a=x", "--b"]})),
-            (json!({"command": ["run"], "args": ["--a", "--b"]}), json!({"command": ["run"], "args": ["--a=x", "--b"]})),
+            (
+                json!({"command": ["run"], "args": ["--a", "--b"]}),
+                json!({"command": ["run"], "args": ["--a=x", "--b"]}),
+            ),
             (json!({"command": ["run"]}), json!({"command": ["run", "--a=x"]})),
             (json!({}), json!({"args": ["--a=x"]})),
         ];
@@ -158,7 +177,10 @@ mod tests {
     fn a_literal_credential_is_replaced_and_the_api_servers_defaults_stay() {
         let mut container = json!({"env": [{"name": "KEY", "value": "literal"}, {"name": "OTHER"}]});
         set_secret_env(&mut container, "KEY", "secret", "key");
-        assert_eq!(container["env"], json!([{"name": "KEY", "valueFrom": {"secretKeyRef": {"name": "secret", "key": "key"}}}, {"name": "OTHER"}]));
+        assert_eq!(
+            container["env"],
+            json!([{"name": "KEY", "valueFrom": {"secretKeyRef": {"name": "secret", "key": "key"}}}, {"name": "OTHER"}])
+        );
         let defaulted = json!({"volumes": [{"name": "v", "configMap": {"name": "c", "defaultMode": 420}}]});
         let mut spec = defaulted.clone();
         put(&mut spec, "volumes", "name", json!({"name": "v", "configMap": {"name": "c"}}));
