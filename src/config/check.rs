@@ -5,6 +5,7 @@ use std::{fmt::Display, ops::RangeInclusive, time::Duration};
 use super::{Config, Exposure, Span};
 use crate::{
     custom,
+    kinds::shoot::companions::is_outdated_image,
     rules::{
         Quoted, cron,
         names::{self, Format},
@@ -118,7 +119,7 @@ impl Config {
     fn check_aws(&self, problems: &mut Problems) {
         let (image, backup) = (&self.aws.readvertiser_image, &self.aws.backup);
         problems.format_if_set("aws.readvertiserImage", image, &IMAGE);
-        let too_old = image_version(image).is_some_and(|version| version < (0, 4));
+        let too_old = is_outdated_image(image) == Some(true);
         problems.refuse_if(too_old, "aws.readvertiserImage", "is too old: use 0.4.0 or newer");
         let keys = [
             ("bucket", &backup.bucket, &WORD),
@@ -170,11 +171,4 @@ impl Config {
         );
         general.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.into()).chain(idle).collect()
     }
-}
-
-/// The major and minor number of a tag such as `0.3.1` or `v0.3.1-dev`.
-fn image_version(image: &str) -> Option<(u64, u64)> {
-    let (_, tag) = image.split('@').next()?.rsplit('/').next()?.split_once(':')?;
-    let mut numbers = tag.trim_start_matches('v').split(['.', '-']).map(|number| number.parse().ok());
-    Some((numbers.next()??, numbers.next()??))
 }

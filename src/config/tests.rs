@@ -176,3 +176,15 @@ fn a_mistake_in_a_definition_is_reported_with_its_line_and_path() {
         assert!(error.starts_with(expected), "{wrong}: {error}");
     }
 }
+
+#[test]
+fn the_values_in_the_guide_load() {
+    let guide = include_str!("../../docs/companions.md");
+    let blocks = guide.split("```yaml\n").skip(1).filter_map(|rest| rest.split_once("```"));
+    let values = blocks.map(|(block, _)| crate::manifest::parse(block).unwrap().remove(0).value);
+    let configs: Vec<_> = values.filter_map(|values| values.get("config").map(ToString::to_string)).collect();
+    assert_eq!(configs.len(), 4);
+    for config in configs {
+        Config::parse(&config, None).unwrap();
+    }
+}

@@ -19,6 +19,7 @@ use std::collections::BTreeSet;
 pub use self::{
     check::check,
     companions::derive,
+    placement::is_mark,
     policy::{add_defaults, violations},
     schema::{Definition, FieldDefault, Rule},
 };

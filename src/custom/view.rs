@@ -11,6 +11,9 @@ use super::{
 };
 use crate::{companion::marks, object::Object};
 
+/// The reconciler's cache drops it.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
 pub struct View<'a> {
     pub parent: &'a Value,
     /// A parent that predates Trellis has none.
@@ -38,6 +41,9 @@ pub fn stable_part(parent: &Value) -> Datum {
         if let Some(value) = parent["metadata"].get(key).filter(|value| !value.is_null()) {
             crate::object::set(&mut metadata, &[key], value.clone());
         }
+    }
+    if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
+        annotations.remove(LAST_APPLIED);
     }
     let fields = parent.as_object().into_iter().flatten();
     let rest =

@@ -264,6 +264,7 @@ fn a_home_gains_labels_but_keeps_its_own() {
 fn storing_a_parent_changes_nothing_that_expressions_see() {
     let definition = config_map("", "metadata: {name: a}, all: '${object}'");
     let mut stored = project();
+    set(&mut stored, &["metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"], "{}");
     set(&mut stored, &["status", "phase"], "Ready");
     for key in ["resourceVersion", "generation", "managedFields", "creationTimestamp", "finalizers"] {
         set(&mut stored, &["metadata", key], "1");

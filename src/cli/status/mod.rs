@@ -1,0 +1,110 @@
+//! `trellis status`.
+
+mod tree;
+
+use std::{path::PathBuf, process::ExitCode, sync::Arc};
+
+use clap::{Args, ValueEnum};
+use serde::Serialize;
+
+pub(super) use self::tree::{Entry, is_abandoned};
+use self::tree::{Parent, Tree};
+use super::{ClusterOptions, Outcome, block_on, load_config, print, printable};
+use crate::{
+    cluster::{
+        api::{Api, CONFIG_MAPS},
+        survey::survey,
+    },
+    config::Config,
+};
+
+/// Show parents and their companions in a cluster, each with its state
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    cluster: ClusterOptions,
+    /// Trellis's configuration [default: that in the ConfigMap trellis]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Leave out what is ready
+    #[arg(long)]
+    problems: bool,
+    /// The output format
+    #[arg(long, short, value_enum, default_value_t)]
+    output: Format,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub(super) enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+impl Format {
+    pub(super) fn print<T: Serialize>(self, report: &T, lines: fn(&T) -> Vec<String>) -> Result<(), String> {
+        print(match self {
+            Self::Text => lines(report).iter().map(|line| printable(line.trim_end()) + "\n").collect(),
+            Self::Json => serde_json::to_string_pretty(report).map_err(|error| error.to_string())? + "\n",
+        })
+    }
+}
+
+pub fn run(options: Options) -> Outcome {
+    block_on(async {
+        let (api, namespace) = (options.cluster.connect().await?, &options.cluster.namespace);
+        let config = Arc::new(match &options.config {
+            Some(file) => load_config(Some(file))?,
+            None => installed_config(&api, namespace).await?,
+        });
+        let mut tree = Tree::new(survey(&api, config.clone(), namespace).await?, &config);
+        if options.problems {
+            tree.drop_ready();
+        }
+        options.output.print(&tree, lines).map(|()| ExitCode::SUCCESS)
+    })
+}
+
+async fn installed_config(api: &Api, namespace: &str) -> Result<Config, String> {
+    let name = format!("ConfigMap {namespace}/trellis");
+    let found = api.get(&CONFIG_MAPS, Some(namespace), "trellis").await;
+    let found = found.map_err(|error| format!("cannot read {name}: {error}"))?;
+    let text = found.as_ref().and_then(|map| map["data"]["config.yaml"].as_str()).ok_or_else(|| {
+        format!("there is no {name} with a config.yaml: name Trellis's namespace with --namespace, or give --config")
+    })?;
+    let ingress_namespace = std::env::var("INGRESS_NAMESPACE").ok();
+    Config::parse(text, ingress_namespace.as_deref()).map_err(|error| format!("{name}: {error}"))
+}
+
+fn lines(tree: &Tree) -> Vec<String> {
+    let mut lines: Vec<_> = tree.parents.iter().flat_map(parent_lines).collect();
+    lines.extend((!lines.is_empty()).then(String::new));
+    lines.extend(tree.unread.iter().map(|resource| format!("Not read: {resource}")));
+    let counts: Vec<_> = tree.summary.iter().map(|(state, count)| format!("{count} {state}")).collect();
+    lines.push(if counts.is_empty() {
+        "No parents.".into()
+    } else {
+        format!("Parents: {}.", counts.join(", "))
+    });
+    lines.push(match tree.sni_routes {
+        0 if tree.may_hide_routes() => "Whether an SNI route is deployed is unknown.".into(),
+        0 => "No SNI route is deployed.".into(),
+        count => format!("SNI routes deployed: {count}."),
+    });
+    lines
+}
+
+fn parent_lines(parent: &Parent) -> Vec<String> {
+    let companions = parent.companions.iter().map(|companion| {
+        let detail = companion.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
+        format!("{:<11} {}{detail}", companion.state, companion.entry)
+    });
+    let waiting = parent.waiting.iter().map(|message| format!("{:<11} {message}", "waiting"));
+    let failed = parent.failed.iter().map(|message| format!("{:<11} {message}", "failed"));
+    let branches: Vec<_> = companions.chain(waiting).chain(failed).collect();
+    let drawn = branches
+        .iter()
+        .enumerate()
+        .map(|(index, branch)| format!("{} {branch}", if index + 1 == branches.len() { "└─" } else { "├─" }));
+    [format!("{}  {}", parent.parent, parent.state)].into_iter().chain(drawn).collect()
+}

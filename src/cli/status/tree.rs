@@ -1,0 +1,176 @@
+//! A survey in the words of `trellis status`. These types are its JSON.
+
+use std::{collections::BTreeMap, fmt};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{
+    cluster::survey::{CompanionReport, ParentReport, Survey},
+    companion::{
+        Shortfall, marks,
+        state::{State, Surplus},
+    },
+    config::Config,
+    object::{Object, ObjectRef, VIRTUAL_SERVICE},
+};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tree {
+    pub parents: Vec<Parent>,
+    /// How many parents are in each state.
+    pub summary: BTreeMap<&'static str, usize>,
+    pub sni_routes: usize,
+    pub unread: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Parent {
+    /// As in the marks.
+    pub parent: String,
+    pub state: &'static str,
+    pub companions: Vec<Standing>,
+    pub waiting: Vec<String>,
+    pub failed: Vec<String>,
+}
+
+/// An object, and the definition that gives or gave it.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    api_version: String,
+    kind: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<String>,
+    name: String,
+    definition: String,
+}
+
+#[derive(Serialize)]
+pub struct Standing {
+    #[serde(flatten)]
+    pub entry: Entry,
+    pub state: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+}
+
+const READY: &str = "ready";
+const PENDING: &str = "pending";
+const TAKEN: &str = "taken";
+const ABANDONED: &str = "abandoned";
+const UNMANAGED: &str = "unmanaged";
+
+impl Tree {
+    pub fn new(survey: Survey, config: &Config) -> Self {
+        let mut parents: Vec<_> = survey.parents.iter().map(|report| Parent::new(report, config)).collect();
+        for objects in survey.orphans.chunk_by(|(one, _), (other, _)| one == other) {
+            let Some((key, _)) = objects.first() else { continue };
+            let companions = objects.iter().map(|(_, object)| Standing::without_parent(object)).collect();
+            let (waiting, failed) = Default::default();
+            parents.push(Parent { parent: key.to_string(), state: "absent", companions, waiting, failed });
+        }
+        let mut summary = BTreeMap::new();
+        parents.iter().for_each(|parent| *summary.entry(parent.state).or_default() += 1);
+        Self { parents, summary, sni_routes: survey.sni_routes, unread: survey.unread }
+    }
+
+    pub fn drop_ready(&mut self) {
+        self.parents.retain_mut(|parent| {
+            parent.companions.retain(|companion| companion.state != READY);
+            parent.state != READY || !parent.companions.is_empty()
+        });
+    }
+
+    pub fn may_hide_routes(&self) -> bool {
+        self.unread.iter().any(|resource| resource.contains(VIRTUAL_SERVICE.group()))
+    }
+}
+
+impl Parent {
+    fn new(report: &ParentReport, config: &Config) -> Self {
+        let surplus = report.surplus.iter().map(|(fate, object)| Standing::surplus(*fate, object, config));
+        let companions: Vec<_> = report.companions.iter().map(Standing::derived).chain(surplus).collect();
+        let any = |test: fn(&str) -> bool| companions.iter().any(|companion| test(companion.state));
+        let state = match () {
+            _ if report.object.is_deleting() => "deleting",
+            _ if !report.kind.derives(config) => UNMANAGED,
+            _ if report.object.flag(marks::PAUSED) => "paused",
+            _ if !report.failed.is_empty() || any(|state| state == TAKEN) => "failed",
+            _ if any(|state| ![READY, ABANDONED, UNMANAGED].contains(&state)) => "lagging",
+            _ if !report.waiting.is_empty() => "waiting",
+            _ => READY,
+        };
+        let messages = |shortfalls: &[Shortfall]| shortfalls.iter().map(|one| one.message.clone()).collect();
+        let (waiting, failed) = (messages(&report.waiting), messages(&report.failed));
+        Self { parent: report.key.to_string(), state, companions, waiting, failed }
+    }
+}
+
+impl Entry {
+    pub fn new(id: ObjectRef, definition: &str) -> Self {
+        let (api_version, kind) = (id.kind.api_version.into(), id.kind.kind.into());
+        Self { api_version, kind, namespace: id.namespace, name: id.name, definition: definition.into() }
+    }
+
+    pub fn marked(object: &Value) -> Self {
+        Self::new(ObjectRef::of(object), object.annotation(marks::DEFINITION).unwrap_or_default())
+    }
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let namespace = self.namespace.as_ref().map(|namespace| format!("{namespace}/")).unwrap_or_default();
+        write!(f, "{} {namespace}{}", self.kind, self.name)?;
+        if self.definition.is_empty() || self.definition.starts_with("builtin:") {
+            return Ok(());
+        }
+        write!(f, " ({})", self.definition)
+    }
+}
+
+impl Standing {
+    fn derived(report: &CompanionReport) -> Self {
+        let (state, detail) = match &report.state {
+            State::InPlace => (READY, None),
+            State::Missing => ("missing", None),
+            State::Unconfirmed => (PENDING, None),
+            State::Adoptable => ("adoptable", None),
+            State::Outdated | State::Obsolete => ("outdated", None),
+            State::Drifted => ("drifted", None),
+            State::Terminating => ("terminating", None),
+            State::Taken(holder) => (TAKEN, Some(format!("it {holder}"))),
+        };
+        Self { entry: Entry::new(report.companion.id.clone(), &report.companion.definition), state, detail }
+    }
+
+    fn surplus(fate: Surplus, object: &Value, config: &Config) -> Self {
+        let entry = Entry::marked(object);
+        let (state, detail) = match fate {
+            _ if object.is_deleting() => ("terminating", "no longer derived"),
+            Surplus::Prune => ("surplus", "no longer derived, and will be pruned"),
+            Surplus::Unmark => ("surplus", "no longer derived, and will lose its marks"),
+            Surplus::Pending => (PENDING, "written for an update that is not stored"),
+            Surplus::Stay if is_abandoned(object, config) => (ABANDONED, "definition deleted"),
+            Surplus::Stay => (UNMANAGED, "left as it is while its definition waits, fails or is off"),
+        };
+        Self { entry, state, detail: Some(detail.into()) }
+    }
+
+    fn without_parent(object: &Value) -> Self {
+        let (state, detail) = match marks::pending_since(object) {
+            _ if object.is_deleting() => ("terminating", None),
+            Some(since) => (PENDING, Some(format!("since {since:.0}"))),
+            None => ("orphaned", Some("Trellis will not delete it".into())),
+        };
+        Self { entry: Entry::marked(object), state, detail }
+    }
+}
+
+/// A user's definition gave the object, and the configuration no longer has it.
+pub fn is_abandoned(object: &Value, config: &Config) -> bool {
+    object.annotation(marks::DEFINITION).is_some_and(|name| {
+        !name.starts_with("builtin:") && config.companions.iter().all(|definition| definition.name != name)
+    })
+}
