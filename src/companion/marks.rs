@@ -28,7 +28,7 @@ pub const DIGEST: &str = "trellis.garden/digest";
 /// The keys that Trellis set besides its marks, for the guards.
 const LABEL_KEYS: &str = "trellis.garden/labels";
 const ANNOTATION_KEYS: &str = "trellis.garden/annotations";
-/// On a Namespace that existed before its parent had it.
+/// On an object that existed before its parent had it.
 pub const ADOPTED: &str = "trellis.garden/adopted";
 
 pub const KEEP: &str = "trellis.garden/keep";
@@ -214,6 +214,8 @@ pub fn adoption(owner: &Owner, companion: &Companion, found: &Value, facts: &Fac
         if !dropped.iter().any(|reference| reference.text("/uid") == parent.uid()) {
             annotate(&mut patch, KEEP, "true");
         }
+    } else {
+        annotate(&mut patch, ADOPTED, "true");
     }
     patch
 }

@@ -80,6 +80,17 @@ pub enum Surplus {
     Stay,
 }
 
+/// The derivation does not give this marked object, and what takes its place is there. A built-in one
+/// may be replaced by any definition. A grant never waits, or its holder could arrange to keep it.
+pub fn may_prune(derivation: &Derivation, in_place: &[ObjectRef], found: &Value) -> bool {
+    let (id, definition) = (ObjectRef::of(found), found.annotation(marks::DEFINITION).unwrap_or_default());
+    let may_replace =
+        |companion: &&Companion| definition.starts_with("builtin:") || companion.definition == definition;
+    let replaced =
+        || derivation.companions.iter().filter(may_replace).all(|companion| in_place.contains(&companion.id));
+    !derivation.gives(&id) && (id.kind.is_grant() || replaced())
+}
+
 pub fn surplus(derivation: &Derivation, found: &Value) -> Surplus {
     let id = ObjectRef::of(found);
     let holds_data = id.is_namespace() || id.kind == VOLUME_CLAIM;
@@ -116,6 +127,17 @@ mod tests {
         assert_eq!(state(json!({"spec": {"ingress": [{}]}})), State::Drifted);
         assert_eq!(state(annotated(marks::PARENT_UID, "before-the-restore")), State::Unconfirmed);
         assert_eq!(state(annotated(marks::PARENT, "Other/x")), State::Taken("belongs to Other/x".into()));
+    }
+
+    #[test]
+    fn a_policy_waits_for_its_successor_but_a_grant_does_not() {
+        let case = Case::kubexcloud("dev");
+        let (old, derivation) = (case.confirmed("NetworkPolicy"), case.serving_all().derive());
+        let all: Vec<_> = derivation.companions.iter().map(|companion| companion.id.clone()).collect();
+        assert!(!may_prune(&derivation, &all[..1], &old));
+        assert!(may_prune(&derivation, &all, &old));
+        let grant = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", "metadata": old["metadata"]});
+        assert!(may_prune(&derivation, &[], &grant));
     }
 
     #[test]

@@ -61,12 +61,11 @@ impl Pass<'_> {
             }
         };
         let paused = parent.flag(marks::PAUSED);
-        // What replaces an object comes first, so nothing is pruned while anything is amiss.
-        if !paused && round.fails.is_empty() && round.waits.is_empty() {
-            let pruned = self.prune(&parent, &derivation, &marked).await;
-            round.fails.extend(self.note_failure(pruned)?.err());
-        }
         if !paused {
+            let due: Vec<_> =
+                marked.iter().filter(|found| state::may_prune(&derivation, &round.in_place, found)).collect();
+            let pruned = self.prune(&parent, &derivation, &due).await;
+            round.fails.extend(self.note_failure(pruned)?.err());
             let followed = self.follow_checksums(&derivation).await;
             round.fails.extend(self.note_failure(followed)?.err());
         }
@@ -314,12 +313,17 @@ impl Pass<'_> {
         }
     }
 
-    async fn prune(&mut self, parent: &Value, derivation: &Derivation, marked: &[Value]) -> Result<(), Halt> {
+    async fn prune(
+        &mut self,
+        parent: &Value,
+        derivation: &Derivation,
+        marked: &[&Value],
+    ) -> Result<(), Halt> {
         let owner =
             Owner { kind: self.kind, key: self.key, object: parent, home: derivation.home.as_deref() };
         let grace = self.lookup.config.pending_grace.0;
         let (mut doomed, mut abandoned) = (Vec::new(), Vec::new());
-        for found in marked.iter().filter(|found| !derivation.gives(&ObjectRef::of(found))) {
+        for &found in marked {
             match state::surplus(derivation, found) {
                 Surplus::Prune => doomed.push(found),
                 Surplus::Unmark => {
