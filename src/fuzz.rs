@@ -1,1 +1,133 @@
-//!
+//! What the targets in `fuzz/` call. Each takes any bytes, and panics only on a fault of Trellis.
+
+use std::sync::LazyLock;
+
+use serde_json::Value;
+
+use crate::{
+    admission::review::Review,
+    companion::{self, Apis, Context, Facts},
+    config::{Config, Exposure},
+    custom,
+    kinds::{Kind, Subject},
+    manifest::{self, Found},
+    object::ApiKind,
+    rules::{self, Duration, Quantity},
+};
+
+static CONFIG: LazyLock<Config> = LazyLock::new(|| {
+    let mut config = Config::default();
+    config.shoots.exposure = Exposure::Sni;
+    config.shoots.default_domain = "example.com".into();
+    config.shoots.internal_domain = "seed.example.com".into();
+    config.shoots.proxy_protocol_filter = true;
+    config
+});
+
+struct EveryApi;
+
+impl Apis for EveryApi {
+    fn serves(&self, _: &ApiKind) -> bool {
+        true
+    }
+
+    fn is_namespaced(&self, _: &ApiKind) -> Option<bool> {
+        None
+    }
+}
+
+/// Whether the object is allowed.
+fn admit(kind: &Kind, object: &str, old: Option<&str>) -> bool {
+    let subject = Subject { object, old, project: Some("dev"), creator: None, seed: "seed", config: &CONFIG };
+    let is_allowed = kind.verdict(&subject).violations.is_empty();
+    let Ok(parent) = serde_json::from_str::<Value>(object) else { return is_allowed };
+    // The API server sends no key twice, and neither does this text.
+    if let Ok(defaulted) = kind.defaulted(&Subject { object: &parent.to_string(), ..subject }) {
+        let again = kind.defaults(&Subject { object: &defaulted.to_string(), ..subject });
+        assert_eq!(again, Ok(Vec::new()), "a second pass must give no patch");
+    }
+    // The reconciler derives from whatever is stored, valid or not.
+    let context = Context {
+        config: &CONFIG,
+        own_namespace: "trellis-system",
+        apis: &EveryApi,
+        project: subject.project,
+        cluster_identity: Some("garden"),
+        facts: &Facts::new(),
+    };
+    companion::derive(kind, &parent, &context);
+    is_allowed
+}
+
+/// Whether it is a review of an allowed parent.
+pub fn review(bytes: &[u8]) -> bool {
+    Review::parse(bytes).is_ok_and(|review| {
+        Kind::find(&review.kind.group, &review.kind.kind)
+            .is_some_and(|kind| admit(kind, review.object(), review.old()))
+    })
+}
+
+/// The number of allowed parents.
+pub fn manifest(bytes: &[u8]) -> usize {
+    let Ok(text) = manifest::decode(bytes.into()) else { return 0 };
+    let mut allowed = 0;
+    for piece in manifest::split(&text).into_iter().map(|range| &text[range]) {
+        for document in manifest::parse(piece).unwrap_or_default() {
+            manifest::line_column(piece, document.locate("spec.provider.workers[0].name").start);
+            for (_, found) in manifest::objects(document.value) {
+                let Found::Parent(kind, parent) = found else { continue };
+                manifest::to_yaml(&parent);
+                allowed += usize::from(admit(kind, &parent.to_string(), None));
+            }
+        }
+    }
+    allowed
+}
+
+pub fn cron(bytes: &[u8]) -> bool {
+    rules::cron::parse(&String::from_utf8_lossy(bytes)).is_ok()
+}
+
+pub fn duration(bytes: &[u8]) -> bool {
+    let Some(duration) = Duration::parse(&String::from_utf8_lossy(bytes)) else { return false };
+    assert_eq!(Duration::parse(&duration.to_string()), Some(duration));
+    true
+}
+
+pub fn quantity(bytes: &[u8]) -> bool {
+    let Some(quantity) = Quantity::parse(&String::from_utf8_lossy(bytes)) else { return false };
+    assert_eq!(Quantity::parse(&quantity.to_string()), Some(quantity));
+    true
+}
+
+pub fn template(bytes: &[u8]) {
+    custom::fuzz_template(&String::from_utf8_lossy(bytes));
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, path::Path};
+
+    /// Each seed must be accepted, or the fuzzer would start far from the code behind the parser.
+    #[test]
+    fn seeds_are_accepted_and_their_prefixes_answered() {
+        let run = |name: &str, target: fn(&[u8]) -> bool| {
+            for entry in
+                fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/seeds").join(name)).unwrap()
+            {
+                let seed = fs::read(entry.unwrap().path()).unwrap();
+                assert!(target(&seed), "{name}: {}", String::from_utf8_lossy(&seed));
+                (0..seed.len()).step_by(1 + seed.len() / 100).for_each(|end| _ = target(&seed[..end]));
+            }
+        };
+        run("review", super::review);
+        run("manifest", |bytes| super::manifest(bytes) == 2);
+        run("cron", super::cron);
+        run("duration", super::duration);
+        run("quantity", super::quantity);
+        run("template", |bytes| {
+            super::template(bytes);
+            true
+        });
+    }
+}
