@@ -12,14 +12,16 @@ mod duration;
 pub mod names;
 mod path;
 mod quantity;
+mod seen;
 pub mod shape;
 mod slot;
 mod version;
 
 pub use self::{
-    at::{At, MAX_VIOLATIONS, Quoted, Report, Scope, Seen},
+    at::{At, MAX_VIOLATIONS, Quoted, Report, Scope},
     duration::Duration,
     quantity::Quantity,
+    seen::Seen,
     shape::{IntOrString, List, Map, Opaque, Skipped, Unread},
     slot::{Patch, Slot},
     version::Version,
