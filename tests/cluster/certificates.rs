@@ -118,11 +118,13 @@ fn with_steady_calls(cluster: &Cluster, replicas: &[Replica], work: impl FnOnce(
     })
 }
 
-fn start_racing(cluster: &Cluster) -> [Replica<'_>; 2] {
-    let mut replicas = [cluster.launch().spawn(), cluster.launch().spawn()];
-    replicas.iter_mut().for_each(Replica::wait_until_ready);
-    cluster.settle_webhooks();
-    replicas
+fn spawn_racing(cluster: &Cluster) -> [Replica<'_>; 2] {
+    [(); 2].map(|()| cluster.launch().arg("--shutdown-delay=3s").spawn())
+}
+
+/// The API server speaks HTTP/1.1 to a Service and HTTP/2 to a loopback URL, so both tests do this.
+fn restart_with_no_failed_call(cluster: &Cluster, replicas: &mut [Replica]) {
+    with_steady_calls(cluster, &[], || replicas.iter_mut().for_each(Replica::restart));
 }
 
 #[test]
@@ -132,7 +134,8 @@ fn two_replicas_rotate_leaves_ca_and_path_with_no_failed_call() {
         json!({"caLifetime": "45s", "leafLifetime": "18s", "pathLifetime": "5s", "overlap": "5s"});
     cluster.install(json!({"config": {"certificates": lifetimes}}));
     use_service(&cluster, None);
-    let replicas = start_racing(&cluster);
+    let mut replicas = spawn_racing(&cluster);
+    replicas.iter_mut().for_each(Replica::wait_until_ready);
     let (first_ca, first_path) = (sole_ca_after(&cluster, ""), service_path(&cluster));
     let expiry =
         || replicas[0].metric("trellis_certificate_expiry_timestamp_seconds", &[("certificate", "ca")]);
@@ -148,6 +151,7 @@ fn two_replicas_rotate_leaves_ca_and_path_with_no_failed_call() {
         assert_eq!([&first_path, "/validate", "/"].map(|path| validate(&endpoint, path)), [404; 3]);
         assert!(!replica.logs().contains(first_path.split('/').nth(1).unwrap()));
     }
+    restart_with_no_failed_call(&cluster, &mut replicas);
     // Owning any other field would make Helm's next server-side apply conflict.
     let registration = cluster.must_get(VALIDATING_WEBHOOKS.named("trellis"));
     let mut managers = registration["metadata"]["managedFields"].as_array().unwrap().iter();
@@ -165,7 +169,7 @@ fn heals_its_secret_and_its_registrations() {
     let unregister = || REGISTRATIONS.map(|kind| cluster.delete(kind.named("trellis")).ok());
     cluster.install(values.clone());
     unregister();
-    let mut replicas = [cluster.launch().spawn(), cluster.launch().spawn()];
+    let mut replicas = spawn_racing(&cluster);
     eventually(
         "it says that it is not registered",
         || matches!(replicas[0].probe("/readyz"), Some((503, text)) if text.contains("none is named trellis")),
@@ -185,6 +189,8 @@ fn heals_its_secret_and_its_registrations() {
         cluster.patch(ca_secret(), json!({"stringData": {"ca.key": "damaged"}})).ok();
         ca = sole_ca_after(&cluster, &ca);
     });
+
+    restart_with_no_failed_call(&cluster, &mut replicas);
 
     let assert_healed = || {
         assert_eq!(sole_ca_after(&cluster, ""), ca);
