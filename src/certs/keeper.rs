@@ -2,8 +2,6 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use futures::StreamExt;
-use http_body_util::BodyExt;
 use parking_lot::Mutex;
 use time::OffsetDateTime;
 use tokio::time::{Instant, sleep, timeout};
@@ -15,7 +13,10 @@ use super::{
     secret,
 };
 use crate::{
-    cluster::api::{Api, Resource, group_version_path},
+    cluster::{
+        api::{Api, Resource},
+        watch::{Listener, Spec, Watch, Watcher},
+    },
     metrics::METRICS,
 };
 
@@ -25,7 +26,6 @@ const SETTLE: Duration = Duration::from_secs(1);
 const LEAST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(3);
 const LONGEST_PATH_OVERLAP: Duration = Duration::from_secs(30);
-const WATCH_SECONDS: u64 = 240;
 
 /// Since when the registrations have led to this replica, or why they do not.
 #[derive(Clone)]
@@ -66,11 +66,7 @@ impl Keeper {
     }
 
     pub async fn run(mut self, problem: Problem) {
-        self.spawn_watch(&MUTATING, None, registration::NAME);
-        self.spawn_watch(&VALIDATING, None, registration::NAME);
-        if self.rotation.is_some() {
-            self.spawn_watch(&secret::SECRETS, Some(&self.namespace), secret::NAME);
-        }
+        let _watches = self.watch();
         let mut retry = LEAST_PAUSE;
         loop {
             let result = self.pass().await;
@@ -244,31 +240,22 @@ impl Keeper {
         })
     }
 
-    /// Asks for a pass whenever the object changes. Events are not parsed: a pass reads for itself,
-    /// and reports the errors that a watch would meet.
-    fn spawn_watch(&self, resource: &Resource, namespace: Option<&str>, name: &str) {
-        let scope = namespace.map(|namespace| format!("/namespaces/{namespace}")).unwrap_or_default();
-        let uri = format!(
-            "{}{scope}/{}?watch=true&fieldSelector=metadata.name%3D{name}&timeoutSeconds={WATCH_SECONDS}",
-            group_version_path(&resource.kind.api_version),
-            resource.plural,
-        );
-        let (client, credentials) = (self.api.client().clone(), self.credentials.clone());
-        tokio::spawn(async move {
-            loop {
-                let watch = async {
-                    let request = http::Request::get(&uri).body(kube::client::Body::empty()).ok()?;
-                    let response =
-                        client.send(request).await.ok().filter(|answer| answer.status().is_success())?;
-                    let mut events = response.into_body().into_data_stream();
-                    loop {
-                        credentials.path.reread.notify_one();
-                        events.next().await?.ok()?;
-                    }
-                };
-                let _: Result<Option<()>, _> = timeout(Duration::from_secs(WATCH_SECONDS + 10), watch).await;
-                sleep(Duration::from_secs(1)).await;
-            }
-        });
+    /// Each change only asks for a pass, which reads for itself: a write must not rest on a cache.
+    fn watch(&self) -> Vec<Arc<Watch>> {
+        let credentials = self.credentials.clone();
+        let listener: Listener = Arc::new(move |_| credentials.path.reread.notify_one());
+        let mut objects =
+            vec![(&MUTATING, None, registration::NAME), (&VALIDATING, None, registration::NAME)];
+        objects.extend(self.rotation.is_some().then_some((
+            &secret::SECRETS,
+            Some(&*self.namespace),
+            secret::NAME,
+        )));
+        let watcher = Watcher::new(self.api.clone());
+        let start = |(resource, namespace, name): (&Resource, _, _)| {
+            let spec = Spec::named(resource.clone(), namespace, name, listener.clone());
+            watcher.start(Spec { metadata_only: true, ..spec })
+        };
+        objects.into_iter().map(start).collect()
     }
 }
