@@ -1,0 +1,127 @@
+//! The proof that admission works: the API server calls Trellis for a server-side dry run.
+//!
+//! The parent is an invalid one. That a valid one passes would not show that anybody was asked.
+
+use serde_json::json;
+
+use super::{Fault, Finding, Installation, Problem, UPGRADE, unchecked};
+use crate::{
+    certs::registration::{Registration, without_paths},
+    cluster::api::ApiError,
+    config::Mode,
+    kinds::{KINDS, Kind},
+    object::Object,
+};
+
+/// No namespace can be derived from a name with a dot, which is refused even in `Warn` mode.
+const NAME: &str = "trellis.doctor";
+
+pub async fn dry_run(installation: &Installation<'_>, registrations: &[Registration]) -> Finding {
+    let mut finding = Ok("no enabled kind is served, so there is nothing to admit".into());
+    for kind in KINDS.iter().filter(|kind| (kind.enabled)(&installation.config)) {
+        let Some(resource) = installation.served.resource(&kind.api) else { continue };
+        let metadata = json!({"name": NAME, "namespace": kind.namespaced.then_some("default")});
+        let parent = json!({"apiVersion": kind.api.api_version, "kind": kind.api.kind, "metadata": metadata, "spec": {}});
+        let answer = installation.api.dry_run().until(deadline()).create(&resource, &parent).await;
+        finding = judge(installation, registrations, kind, answer.err());
+        // Something in front of Trellis stopped this kind, but another may get through.
+        if !finding.as_ref().is_err_and(|problem| problem.fault == Fault::Unchecked) {
+            break;
+        }
+    }
+    finding
+}
+
+/// Longer than the API server waits for a webhook, so that its own error arrives.
+fn deadline() -> tokio::time::Instant {
+    tokio::time::Instant::now() + std::time::Duration::from_secs(35)
+}
+
+fn judge(
+    installation: &Installation,
+    registrations: &[Registration],
+    kind: &Kind,
+    error: Option<ApiError>,
+) -> Finding {
+    let answered = Ok(format!("the API server calls Trellis, which answered a dry run of {}", kind.id));
+    let Some(error) = error else {
+        let is_lenient = installation.config.mode == Mode::Warn && kind.namespaced;
+        let found = format!("an invalid {} passed a dry run, so Trellis did not judge it", kind.id);
+        let fix =
+            format!("look at the registrations' failurePolicy, selectors and matchConditions, or {UPGRADE}");
+        return if is_lenient { answered } else { Err(Fault::Unregistered.found(found, fix)) };
+    };
+    let hooks = || registrations.iter().flat_map(|registration| &registration.hooks);
+    // The API server prints the URL that it called.
+    let message = without_paths(error.to_string(), hooks());
+    let webhooks = registrations.iter().flat_map(|registration| registration.object.items("/webhooks"));
+    let names: Vec<&str> = webhooks.filter_map(|webhook| webhook.text("/name")).collect();
+    let says = |prefix| names.iter().any(|name| message.contains(&format!("{prefix} \"{name}\"")));
+    if says("admission webhook") && error.code() == Some(422) {
+        answered
+    } else if says("admission webhook") {
+        Err(Fault::Failing.found(message, logs(installation.namespace)))
+    } else if says("failed calling webhook") {
+        Err(diagnose(message, installation.namespace, hooks().any(|hook| hook.service.is_some())))
+    } else if message.contains("failed calling webhook") {
+        Err(Fault::Failing.found(message, "repair or remove that webhook; it is not one of Trellis's"))
+    } else {
+        Err(unchecked(&format!("a dry run of {}", kind.id), message))
+    }
+}
+
+fn logs(namespace: &str) -> String {
+    format!("read Trellis's /healthz, and its log with `kubectl -n {namespace} logs deployment/trellis`")
+}
+
+/// Reads the error of the API server's Go client.
+fn diagnose(message: String, namespace: &str, has_service: bool) -> Problem {
+    let says = |signs: &[&str]| signs.iter().any(|sign| message.contains(sign));
+    let logs = logs(namespace);
+    let (fault, fix) = if says(&["x509:", "unable to load root certificates"]) {
+        let fix = "with certificates of your own, make caBundle hold their CA, and make them current and name \
+                   the webhook's host; otherwise Trellis writes caBundle itself, so";
+        (Fault::Untrusted, format!("{fix} {logs}"))
+    } else if says(&["tls: access denied"]) {
+        (Fault::Untrusted, format!("Trellis has no certificate to show yet: {logs}"))
+    } else if says(&["tls: certificate required", "tls: unknown certificate", "tls: bad certificate"]) {
+        let fix = "give the API server a client certificate from a CA in --client-ca-file, or drop that flag";
+        (Fault::Untrusted, fix.into())
+    } else if says(&["could not find the requested resource"]) {
+        (Fault::Misconfigured, format!("Trellis does not serve the registration's path: {logs}"))
+    } else if says(&["too many requests"]) {
+        (Fault::Failing, "Trellis is overloaded: add replicas, or raise `limits` in its configuration".into())
+    } else if !has_service {
+        (Fault::Unreachable, "start `trellis serve` where webhook.url points, or correct that value".into())
+    } else if says(&["no endpoints available", "connection refused"]) {
+        let pods = format!("`kubectl -n {namespace} describe pods -l app.kubernetes.io/name=trellis`");
+        (Fault::Unreachable, format!("no pod is ready: scale the Deployment up, or see why with {pods}"))
+    } else if says(&["not found"]) {
+        (Fault::Unreachable, format!("the Service is missing: {UPGRADE}"))
+    } else {
+        let fix = "let the control plane reach the pods' port through firewalls and NetworkPolicies; where it \
+                   cannot reach the pod network at all, use the chart's hostNetwork option";
+        (Fault::Unreachable, fix.into())
+    };
+    fault.found(message, fix)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_failure_behind_a_service_has_its_own_fix() {
+        for (message, fault, fix) in [
+            ("no endpoints available for service \"trellis\"", Fault::Unreachable, "no pod is ready"),
+            ("service \"trellis\" not found", Fault::Unreachable, "Service is missing"),
+            ("context deadline exceeded", Fault::Unreachable, "firewalls"),
+            ("x509: certificate has expired or is not yet valid", Fault::Untrusted, "caBundle"),
+            ("remote error: tls: certificate required", Fault::Untrusted, "--client-ca-file"),
+            ("the server could not find the requested resource", Fault::Misconfigured, "path"),
+        ] {
+            let problem = diagnose(message.into(), "ops", true);
+            assert!(problem.fault == fault && problem.fix.contains(fix), "{message}: {}", problem.fix);
+        }
+    }
+}
