@@ -46,8 +46,9 @@ pub fn run(plan: &Plan, table: &mut Table) {
     }
     hooked.create(&fixtures::gardener_project(PROJECT)).ok();
     for cluster in [&hooked, &bare] {
-        cluster.apply(&fixtures::namespace(&format!("garden-{PROJECT}"))).ok();
-        cluster.apply(&fixtures::namespace("istio-ingress")).ok();
+        for namespace in [&format!("garden-{PROJECT}"), "istio-ingress", TRELLIS_NAMESPACE] {
+            cluster.apply(&fixtures::namespace(namespace)).ok();
+        }
     }
     let mut report = |what: &str, samples: &[Vec<f64>; 2], goals: [Goal; 2]| {
         for ((name, percent), goal) in [("median", 50), ("p99", 99)].into_iter().zip(goals) {
