@@ -1,6 +1,8 @@
 //! Trellis's calls to the API server. One replica only admits and the other only reconciles, each
 //! through a proxy of its own, so what happens during admission is told exactly from what follows.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use crate::{
@@ -10,12 +12,14 @@ use crate::{
     table::{Goal, Table},
 };
 
-/// Reads and writes since the last count, without the upkeep that time drives: the Lease and certificates.
+/// Time drives these calls, not parents.
+const UPKEEP: [&str; 3] = ["/leases", "webhookconfigurations", "trellis-ca"];
+
+/// Reads and writes since the last count. Each kind of call is listed, to show which could go.
 fn count(proxy: &Proxy) -> [f64; 2] {
-    let upkeep = ["/leases", "webhookconfigurations", "trellis-ca"];
     let mut calls = proxy.calls();
     proxy.clear();
-    calls.retain(|call| !upkeep.iter().any(|part| call.path.contains(part)));
+    calls.retain(|call| !UPKEEP.iter().any(|part| call.path.contains(part)));
     let reads =
         calls.iter().filter(|call| call.method == "GET" || call.path.contains("accessreviews")).count();
     [reads as f64, (calls.len() - reads) as f64]

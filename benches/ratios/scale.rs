@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::{
     Plan, Row,
     harness::*,
-    load::{PROJECT, assert_ready, in_parallel, start_cluster, values, wait_until_idle},
+    load::{PROJECT, assert_ready, in_parallel, passes, start_cluster, values, wait_until_idle},
     measure::{milliseconds, peak_mib, percentile},
     table::{Goal, Table},
 };
@@ -127,7 +127,8 @@ impl Seeded {
         let mut busy = Vec::new();
         let backfill = self.live(|trellis| {
             let is_backfilling = || trellis.metric("trellis_parents_lagging", &[]) > 0.0;
-            eventually("the backfill begins", is_backfilling);
+            // A tiny one may be over before the replica is ready.
+            eventually("the backfill begins", || is_backfilling() || passes(trellis) > self.projects as f64);
             for index in 0..REPAIRS {
                 // Spreads the samples over the backfill.
                 thread::sleep(Duration::from_micros(500) * self.projects as u32);
