@@ -9,6 +9,7 @@ use crate::{
     companion::drift::{MANAGER, covers},
     custom::is_mark,
     object::{Object, ObjectRef, SECRET},
+    rules::Quantity,
 };
 
 const HIDDEN: &str = "(hidden)";
@@ -50,7 +51,9 @@ fn compare(path: &str, live: &Value, wanted: &Value, owned: &[&Value], changes: 
         {
             let wanted_keys = wanted.as_object().into_iter().flatten().map(|(key, _)| key.as_str());
             for key in wanted_keys.chain(owned_keys).collect::<BTreeSet<_>>() {
-                if path.is_empty() && key == "apiVersion" || path.starts_with("metadata.") && is_mark(key) {
+                if path.is_empty() && key == "apiVersion"
+                    || path.starts_with("metadata.") && is_automatic(key)
+                {
                     continue;
                 }
                 let owned: Vec<_> =
@@ -64,9 +67,28 @@ fn compare(path: &str, live: &Value, wanted: &Value, owned: &[&Value], changes: 
                 compare(&format!("{path}[{index}]"), live, wanted, &[], changes);
             }
         }
-        _ if covers(live, wanted) => {}
+        (Value::Array(live), Value::Array(wanted)) => {
+            let gone = live.iter().filter(|item| !wanted.iter().any(|other| covers(item, other)));
+            let new = wanted.iter().filter(|item| !live.iter().any(|other| covers(other, item)));
+            let pairs = gone
+                .map(|item| (item.clone(), Value::Null))
+                .chain(new.map(|item| (Value::Null, item.clone())));
+            changes.extend(pairs.map(|(from, to)| FieldChange { path: format!("{path}[]"), from, to }));
+        }
+        _ if covers(live, wanted) || is_respelt(path, live, wanted) => {}
         _ => changes.push(FieldChange { path: path.into(), from: live.clone(), to: wanted.clone() }),
     }
+}
+
+fn is_automatic(key: &str) -> bool {
+    is_mark(key) || key == "kubernetes.io/metadata.name"
+}
+
+/// The API server stores `1000m` as `1`.
+fn is_respelt(path: &str, live: &Value, wanted: &Value) -> bool {
+    let holds_quantities = [".hard.", ".limits", ".requests."].iter().any(|part| path.contains(part));
+    holds_quantities
+        && Quantity::from_json(live).is_some_and(|live| Some(live) == Quantity::from_json(wanted))
 }
 
 impl fmt::Display for FieldChange {
@@ -77,7 +99,9 @@ impl fmt::Display for FieldChange {
             text if text.chars().count() > SHOWN_CHARS => format!("{text:.SHOWN_CHARS$}..."),
             text => text,
         });
-        write!(f, "{}: {from} -> {to}", self.path)
+        // A create makes Trellis the owner of the API server's defaults too, and those come back.
+        let may_return = self.to.is_null() && self.path.starts_with("spec.") && !self.path.ends_with("[]");
+        write!(f, "{}: {from} -> {}", self.path, if may_return { "(unset, or its default)" } else { &to })
     }
 }
 
@@ -113,6 +137,21 @@ mod tests {
             r#"metadata.labels.gone: "1" -> (unset)"#,
         ];
         assert_eq!(shown("ConfigMap"), expected);
+    }
+
+    #[test]
+    fn a_list_shows_the_items_that_come_and_go_and_a_respelt_quantity_is_no_change() {
+        let live = json!({"spec": {"hard": {"cpu": "1", "pods": "5"}, "from": ["a", "b"]}});
+        let wanted = json!({"spec": {"hard": {"cpu": "1000m", "pods": 5}, "from": ["b", "c", "d"]}});
+        let shown: Vec<_> = changes(&live, &wanted).iter().map(ToString::to_string).collect();
+        assert_eq!(
+            shown,
+            [
+                r#"spec.from[]: "a" -> (unset)"#,
+                r#"spec.from[]: (unset) -> "c""#,
+                r#"spec.from[]: (unset) -> "d""#
+            ]
+        );
     }
 
     #[test]

@@ -11,7 +11,7 @@ use serde_json::Value;
 use self::fields::FieldChange;
 use super::{
     ClusterOptions, Outcome, block_on, load_config,
-    status::{Entry, Format, is_abandoned},
+    status::{Entry, Format, is_abandoned, unread_note},
 };
 use crate::{
     cluster::survey::{CompanionReport, ParentReport, Survey, survey},
@@ -77,7 +77,7 @@ pub fn run(options: Options) -> Outcome {
 
 impl Plan {
     fn new(survey: &Survey, config: &Config) -> Self {
-        let unread = survey.unread.iter().map(|resource| format!("not read: {resource}"));
+        let unread = unread_note(&survey.unread);
         let mut plan =
             Self { warnings: config.warnings().into_iter().chain(unread).collect(), ..Self::default() };
         for parent in survey.parents.iter().filter(|parent| !parent.object.is_deleting()) {

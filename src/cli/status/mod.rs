@@ -79,7 +79,7 @@ async fn installed_config(api: &Api, namespace: &str) -> Result<Config, String> 
 fn lines(tree: &Tree) -> Vec<String> {
     let mut lines: Vec<_> = tree.parents.iter().flat_map(parent_lines).collect();
     lines.extend((!lines.is_empty()).then(String::new));
-    lines.extend(tree.unread.iter().map(|resource| format!("Not read: {resource}")));
+    lines.extend(unread_note(&tree.unread).map(|note| format!("Incomplete: {note}")));
     let counts: Vec<_> = tree.summary.iter().map(|(state, count)| format!("{count} {state}")).collect();
     lines.push(if counts.is_empty() {
         "No parents.".into()
@@ -92,6 +92,12 @@ fn lines(tree: &Tree) -> Vec<String> {
         count => format!("SNI routes deployed: {count}."),
     });
     lines
+}
+
+/// One line, since a user with narrow rights is refused dozens of kinds.
+pub(super) fn unread_note(unread: &[String]) -> Option<String> {
+    let first = unread.first()?;
+    Some(format!("{} kinds could not be listed, such as {first}", unread.len()))
 }
 
 fn parent_lines(parent: &Parent) -> Vec<String> {
