@@ -145,7 +145,7 @@ fn with_500_projects_diff_lists_what_then_happens_and_no_uid_changes() {
     let cluster = Cluster::start();
     let note = |name, value| definition(name, CONFIG_MAP, json!({"data": {"key": value}}));
     let for_some = |name| with(note(name, "some"), json!({"when": "object.metadata.name.endsWith('0')"}));
-    let config = |companions| json!({"companions": companions, "projects": {"isolate": false}, "reconciler": {"rolloutRate": 100}});
+    let config = |companions| json!({"companions": companions, "projects": {"isolate": false}});
     let (old, new) = (
         config(json!([note("note", "old"), for_some("going")])),
         config(json!([
