@@ -41,7 +41,9 @@ bench: ## Run the benchmarks
 # cargo-fuzz needs nightly flags, which RUSTC_BOOTSTRAP allows on the stable compiler.
 fuzz: ## Run each fuzz target for FUZZ_SECONDS. Needs cargo-fuzz
 	set -e; targets=$$(cargo fuzz list); for target in $$targets; do \
-		RUSTC_BOOTSTRAP=1 cargo fuzz run --sanitizer none "$$target" -- -max_total_time=$(FUZZ_SECONDS); \
+		mkdir -p "fuzz/corpus/$$target"; \
+		RUSTC_BOOTSTRAP=1 cargo fuzz run --sanitizer none "$$target" "fuzz/corpus/$$target" "fuzz/seeds/$$target" \
+			-- -max_total_time=$(FUZZ_SECONDS); \
 	done
 
 # With --target, the flag does not reach procedural macros, which cannot be static.

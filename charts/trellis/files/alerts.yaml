@@ -30,8 +30,7 @@ groups:
         annotations:
           summary: The slowest reviews take over a quarter of the webhook's timeout.
       - alert: TrellisNoLeader
-        # Only a Trellis that derives companions has watches, and a leader.
-        expr: max(trellis_leader) == 0 and count(trellis_watch_staleness_seconds) > 0
+        expr: max(trellis_leader) == 0
         for: 10m
         labels: {severity: warning}
         annotations:
