@@ -49,7 +49,6 @@ pub const TRELLIS_USER: &str = "system:serviceaccount:trellis-system:trellis";
 const PATIENCE: Duration = Duration::from_secs(120);
 
 static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
-    let _ = rustls::crypto::ring::default_provider().install_default();
     tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap()
 });
 
