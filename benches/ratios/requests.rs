@@ -20,8 +20,17 @@ fn count(proxy: &Proxy) -> [f64; 2] {
     let mut calls = proxy.calls();
     proxy.clear();
     calls.retain(|call| !UPKEEP.iter().any(|part| call.path.contains(part)));
-    let reads =
-        calls.iter().filter(|call| call.method == "GET" || call.path.contains("accessreviews")).count();
+    let numbered = regex::Regex::new(r"\bn\d+\b|[0-9a-f]{8,}").unwrap();
+    let mut tally = BTreeMap::<String, usize>::new();
+    for call in &calls {
+        let path = numbered.replace_all(call.path.split('?').next().unwrap_or_default(), "*");
+        *tally.entry(format!("{} {path}", call.method)).or_default() += 1;
+    }
+    tally.iter().for_each(|(call, count)| eprintln!("{count:12} {call}"));
+    let reads = calls
+        .iter()
+        .filter(|call| ["GET", "WATCH"].contains(&&*call.method) || call.path.contains("accessreviews"))
+        .count();
     [reads as f64, (calls.len() - reads) as f64]
 }
 
