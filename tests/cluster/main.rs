@@ -15,3 +15,4 @@ mod guards;
 mod lifecycle;
 mod operator_tools;
 mod shoots;
+mod support;
