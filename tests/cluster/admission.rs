@@ -30,29 +30,53 @@ fn the_quickstart_applies_at_once_and_again_without_a_diff() {
     assert_eq!((label(&home, "app"), label(&home, "project_cr")), (Some("kxc"), Some("sample")));
     assert!(is_pending(&home) && home["metadata"]["ownerReferences"].is_null());
     assert_eq!(annotation(&home, "trellis.garden/parent"), Some("Project.cloud.kubexcloud.com/sample"));
-    let ingress = json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "kube-system"}}});
+    let ingress =
+        json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "kube-system"}}});
     let isolation = json!({"podSelector": {}, "policyTypes": ["Ingress"], "ingress": [{"from": [{"podSelector": {}}, ingress]}]});
     for home in ["kxc-proj-sample", "garden-dev"] {
         assert_eq!(cluster.must_get(NETWORK_POLICY.at(home, POLICY))["spec"], isolation);
     }
     assert_eq!(cluster.must_get(GARDENER_PROJECT.named("dev"))["spec"]["namespace"], "garden-dev");
-    assert_eq!(label(&cluster.must_get(NAMESPACE.named("garden-dev")), "project.gardener.cloud/name"), Some("dev"));
+    assert_eq!(
+        label(&cluster.must_get(NAMESPACE.named("garden-dev")), "project.gardener.cloud/name"),
+        Some("dev")
+    );
 
     let shoot = cluster.must_get(SHOOT.at("garden-dev", "web"));
     assert_eq!(shoot["metadata"]["finalizers"], json!([FINALIZER]));
     let garden = uid(&cluster.must_get(NAMESPACE.named("kube-system"))).to_owned();
-    assert_eq!(cluster.must_get(CONFIG_MAP.at("kube-system", "cluster-identity"))["data"]["cluster-identity"], garden);
+    assert_eq!(
+        cluster.must_get(CONFIG_MAP.at("kube-system", "cluster-identity"))["data"]["cluster-identity"],
+        garden
+    );
     let identity = cluster.must_get(CONFIG_MAP.at("shoot--dev--web", "cluster-identity"));
-    assert_eq!(identity["data"], json!({"cluster-identity": format!("shoot--dev--web-{}-{garden}", uid(&shoot)), "origin": "shoot"}));
+    assert_eq!(
+        identity["data"],
+        json!({"cluster-identity": format!("shoot--dev--web-{}-{garden}", uid(&shoot)), "origin": "shoot"})
+    );
     assert_eq!(identity["immutable"], true);
-    assert_eq!(annotation(&cluster.must_get(NAMESPACE.named("shoot--dev--web")), "shoot.gardener.cloud/uid"), Some(uid(&shoot)));
+    assert_eq!(
+        annotation(&cluster.must_get(NAMESPACE.named("shoot--dev--web")), "shoot.gardener.cloud/uid"),
+        Some(uid(&shoot))
+    );
     let vpn = cluster.must_get(SERVICE.at("shoot--dev--web", "vpn-shoot"));
-    assert_eq!(vpn["spec"]["ports"], json!([{"name": "vpn", "protocol": "TCP", "port": 4314, "targetPort": 30123}]));
-    assert_eq!(cluster.must_get(NETWORK_POLICY.at("shoot--dev--web", "allow-to-worker-nodes"))["spec"]["policyTypes"], json!(["Egress"]));
+    assert_eq!(
+        vpn["spec"]["ports"],
+        json!([{"name": "vpn", "protocol": "TCP", "port": 4314, "targetPort": 30123}])
+    );
+    assert_eq!(
+        cluster.must_get(NETWORK_POLICY.at("shoot--dev--web", "allow-to-worker-nodes"))["spec"]["policyTypes"],
+        json!(["Egress"])
+    );
 
     leaderless.release();
     let parents = documents(&fs::read_to_string(checkout(QUICKSTART)).unwrap());
-    let generations = || parents.iter().map(|parent| cluster.wait_until_ready(parent)["metadata"]["generation"].clone()).collect::<Value>();
+    let generations = || {
+        parents
+            .iter()
+            .map(|parent| cluster.wait_until_ready(parent)["metadata"]["generation"].clone())
+            .collect::<Value>()
+    };
     assert_eq!(generations(), json!([1, 1, 1, 1]));
     cluster.kubectl(&["diff", "-f", QUICKSTART], "").ok();
     cluster.kubectl(&["apply", "-f", QUICKSTART], "").ok();
@@ -66,30 +90,55 @@ fn with_cilium_admission_creates_what_render_prints() {
     let cluster = Cluster::start();
     cluster.install_crds(&[Crds::Cilium, Crds::Istio, Crds::ManagedResource]);
     let shoots = json!({"exposure": "SNI", "defaultDomain": "example.com"});
-    let config = json!({"clusterIdentity": "my-garden", "projects": {"ingressNamespace": "edge"}, "shoots": shoots});
+    let config =
+        json!({"clusterIdentity": "my-garden", "projects": {"ingressNamespace": "edge"}, "shoots": shoots});
     let proxy = cluster.proxy();
     let (_trellis, leaderless) = apply_quickstart(&cluster, &proxy, json!({"config": config}));
 
     let rule = |source| json!({"endpointSelector": {}, "ingress": [{"fromEndpoints": [{"matchLabels": {"k8s:io.kubernetes.pod.namespace": source}}]}]});
     for home in ["kxc-proj-sample", "garden-dev"] {
-        assert_eq!(cluster.must_get(CILIUM_POLICY.at(home, POLICY))["specs"], json!([rule(home), rule("edge")]));
+        assert_eq!(
+            cluster.must_get(CILIUM_POLICY.at(home, POLICY))["specs"],
+            json!([rule(home), rule("edge")])
+        );
         assert_eq!(cluster.get(NETWORK_POLICY.at(home, POLICY)), None);
     }
 
-    let kinds = [NAMESPACE, CONFIG_MAP, SECRET, SERVICE, NETWORK_POLICY, CILIUM_POLICY, GATEWAY, VIRTUAL_SERVICE, DESTINATION_RULE, MANAGED_RESOURCE];
+    let kinds = [
+        NAMESPACE,
+        CONFIG_MAP,
+        SECRET,
+        SERVICE,
+        NETWORK_POLICY,
+        CILIUM_POLICY,
+        GATEWAY,
+        VIRTUAL_SERVICE,
+        DESTINATION_RULE,
+        MANAGED_RESOURCE,
+    ];
     let created = cluster.companions(&kinds);
     // Only the UIDs come from the cluster.
     let sent = documents(&fs::read_to_string(checkout(QUICKSTART)).unwrap());
-    let with_uid = |parent: &Value| with(parent.clone(), json!({"metadata": {"uid": uid(&cluster.must_get(path_of(parent)))}}));
-    let input = json!({"apiVersion": "v1", "kind": "List", "items": sent.iter().map(with_uid).collect::<Value>()});
-    let (config, versions) = (cluster.config_file(), "cilium.io/v2,networking.istio.io/v1beta1,resources.gardener.cloud/v1alpha1");
-    let arguments = ["render", "--config", config.to_str().unwrap(), "--api-versions", versions, "-o", "json", "-"];
-    let rendered: Value = serde_json::from_str(&cluster.trellis(&arguments, &input.to_string()).ok()).unwrap();
+    let with_uid = |parent: &Value| {
+        with(parent.clone(), json!({"metadata": {"uid": uid(&cluster.must_get(path_of(parent)))}}))
+    };
+    let input =
+        json!({"apiVersion": "v1", "kind": "List", "items": sent.iter().map(with_uid).collect::<Value>()});
+    let (config, versions) =
+        (cluster.config_file(), "cilium.io/v2,networking.istio.io/v1beta1,resources.gardener.cloud/v1alpha1");
+    let arguments =
+        ["render", "--config", config.to_str().unwrap(), "--api-versions", versions, "-o", "json", "-"];
+    let rendered: Value =
+        serde_json::from_str(&cluster.trellis(&arguments, &input.to_string()).ok()).unwrap();
     let rendered = rendered["items"].as_array().unwrap();
     assert_eq!(rendered.len(), sent.len() + created.len());
     for object in rendered {
         let live = cluster.must_get(path_of(object));
-        assert_eq!(with(live.clone(), object.clone()), live, "render has more than, or differs from, the cluster");
+        assert_eq!(
+            with(live.clone(), object.clone()),
+            live,
+            "render has more than, or differs from, the cluster"
+        );
         if object["kind"] != "Service" && object["kind"] != "Namespace" {
             assert_eq!((&object["spec"], &object["data"]), (&live["spec"], &live["data"]));
         }
@@ -124,36 +173,67 @@ fn others_objects_and_crds_are_admitted_intact() {
     let schema = json!({"type": "object", "properties": {"spec": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}, "status": {"type": "object"}}});
     let version = json!({"name": "v1alpha1", "served": true, "storage": true, "subresources": {"status": {}}, "schema": {"openAPIV3Schema": schema}});
     let spec = json!({"group": "cloud.kubexcloud.com", "scope": "Cluster", "names": {"kind": "Project", "plural": "projects"}, "versions": [version]});
-    let crd = cluster.create(&with(object(CRD, None, "projects.cloud.kubexcloud.com"), json!({"spec": spec}))).ok();
+    let crd =
+        cluster.create(&with(object(CRD, None, "projects.cloud.kubexcloud.com"), json!({"spec": spec}))).ok();
     cluster.wait_until_served(&crd);
-    cluster.install(with(brisk(json!({})), json!({"crds": {"kubexcloudProjects": false, "infrastructures": false}})));
+    cluster.install(with(
+        brisk(json!({})),
+        json!({"crds": {"kubexcloudProjects": false, "infrastructures": false}}),
+    ));
     let proxy = cluster.proxy();
     let _trellis = cluster.launch().through(&proxy).start();
 
     let unknown = json!({"future": {"large": 9007199254740993_u64, "list": [{"a": "b"}]}});
-    assert_eq!(cluster.create(&with(kubexcloud_project("odd"), json!({"spec": unknown}))).ok()["spec"], unknown);
+    assert_eq!(
+        cluster.create(&with(kubexcloud_project("odd"), json!({"spec": unknown}))).ok()["spec"],
+        unknown
+    );
     let local = cluster.create(&infrastructure("kxc-proj-odd", "local")).ok();
-    cluster.wait_for(path_of(&local), "has succeeded", |found| found["status"]["lastOperation"]["state"] == "Succeeded");
+    cluster.wait_for(path_of(&local), "has succeeded", |found| {
+        found["status"]["lastOperation"]["state"] == "Succeeded"
+    });
     cluster.wait_for(NAMESPACE.named("kxc-proj-odd"), "is confirmed", |home| !is_pending(home));
     wait_for_rest(&proxy);
 
     let Some(examples) = shared("upstream/examples") else { return };
     let read = |name: &str| documents(&fs::read_to_string(examples.join(format!("{name}.yaml"))).unwrap());
-    let apply = |object: &Value| cluster.kubectl(&["create", "--validate=strict", "-f-"], &object.to_string());
+    let apply =
+        |object: &Value| cluster.kubectl(&["create", "--validate=strict", "-f-"], &object.to_string());
     for name in ["shoot--foobar--aws", "shoot--foo--bar"] {
         cluster.create(&namespace(name)).ok();
     }
-    let parents = ["kubexcloud-project", "gardener-project-dev", "gardener-project-local", "gardener-project-garden", "aws-infrastructure", "gcp-infrastructure"];
-    for object in parents.into_iter().flat_map(read).filter(|object| object["kind"] == "Project" || object["kind"] == "Infrastructure") {
+    let parents = [
+        "kubexcloud-project",
+        "gardener-project-dev",
+        "gardener-project-local",
+        "gardener-project-garden",
+        "aws-infrastructure",
+        "gcp-infrastructure",
+    ];
+    for object in parents
+        .into_iter()
+        .flat_map(read)
+        .filter(|object| object["kind"] == "Project" || object["kind"] == "Infrastructure")
+    {
         apply(&object).ok();
     }
-    let shoots = ["aws-shoot-three-zones", "local-shoot", "local-shoot-2021", "local-shoot-ipv6", "local-shoot-managedseed", "local-shoot-workerless"];
+    let shoots = [
+        "aws-shoot-three-zones",
+        "local-shoot",
+        "local-shoot-2021",
+        "local-shoot-ipv6",
+        "local-shoot-managedseed",
+        "local-shoot-workerless",
+    ];
     for (index, shoot) in shoots.into_iter().flat_map(read).enumerate() {
         // Three of them have the same name.
         apply(&with(shoot, json!({"metadata": {"name": format!("example-{index}")}}))).ok();
     }
     let refused = cluster.create(&read("gardener-shoot-full")[0]);
-    assert_eq!(refused.causes(), [("spec.networking.type", "FieldValueInvalid"), ("spec.provider.type", "FieldValueInvalid")]);
+    assert_eq!(
+        refused.causes(),
+        [("spec.networking.type", "FieldValueInvalid"), ("spec.provider.type", "FieldValueInvalid")]
+    );
     assert_eq!(cluster.get(NETWORK_POLICY.at("garden", POLICY)), None);
 }
 
@@ -165,26 +245,45 @@ fn dry_runs_duplicates_and_refusals_change_nothing() {
     let _trellis = cluster.launch().through(&proxy).start();
     let first = [gardener_project("dev"), shoot("dev", "web"), infrastructure("shoot--dev--web", "first")];
     first.iter().for_each(|parent| drop(cluster.create_ready(parent)));
-    let foreign = ["kxc-proj-taken", "shoot--dev--taken", "plain"].map(|name| cluster.create(&namespace(name)).ok());
+    let foreign =
+        ["kxc-proj-taken", "shoot--dev--taken", "plain"].map(|name| cluster.create(&namespace(name)).ok());
     wait_for_rest(&proxy);
     let kinds = [NAMESPACE, CONFIG_MAP, SERVICE, NETWORK_POLICY];
     let before = cluster.companions(&kinds);
 
     let dry = cluster.dry_run().create(&shoot("dev", "dry"));
-    for companion in ["Namespace shoot--dev--dry", "ConfigMap shoot--dev--dry/cluster-identity", "Service shoot--dev--dry/kube-apiserver"] {
+    for companion in [
+        "Namespace shoot--dev--dry",
+        "ConfigMap shoot--dev--dry/cluster-identity",
+        "Service shoot--dev--dry/kube-apiserver",
+    ] {
         assert!(dry.warnings.contains(&format!("would create {companion}")), "{:?}", dry.warnings);
     }
     dry.ok();
 
     let networking = json!({"pods": "10.250.0.0/17", "nodes": "10.250.0.1/16"});
     let invalid = with(shoot("dev", "bad"), json!({"spec": {"region": null, "networking": networking}}));
-    assert_eq!(cluster.create(&invalid).causes(), [("spec.networking.nodes", "FieldValueInvalid"), ("spec.region", "FieldValueRequired")]);
+    assert_eq!(
+        cluster.create(&invalid).causes(),
+        [("spec.networking.nodes", "FieldValueInvalid"), ("spec.region", "FieldValueRequired")]
+    );
     cluster.kubectl(&["create", "-f-"], &invalid.to_string()).failed("The Shoot \"bad\" is invalid");
-    cluster.kubectl(&["create", "-f-"], &with(shoot("dev", "typo"), json!({"spec": {"regoin": "x"}})).to_string()).failed("spec.regoin");
-    assert_eq!(cluster.create(&kubexcloud_project("with.dot")).causes(), [("metadata.name", "FieldValueInvalid")]);
+    cluster
+        .kubectl(
+            &["create", "-f-"],
+            &with(shoot("dev", "typo"), json!({"spec": {"regoin": "x"}})).to_string(),
+        )
+        .failed("spec.regoin");
+    assert_eq!(
+        cluster.create(&kubexcloud_project("with.dot")).causes(),
+        [("metadata.name", "FieldValueInvalid")]
+    );
     let homeless = with(shoot("dev", "lost"), json!({"metadata": {"namespace": "plain"}}));
     assert_eq!(cluster.create(&homeless).causes(), [("metadata.namespace", "FieldValueForbidden")]);
-    assert_eq!(cluster.patch(path_of(&first[1]), json!({"spec": {"region": "other"}})).causes(), [("spec.region", "FieldValueInvalid")]);
+    assert_eq!(
+        cluster.patch(path_of(&first[1]), json!({"spec": {"region": "other"}})).causes(),
+        [("spec.region", "FieldValueInvalid")]
+    );
 
     let elsewhere = with(gardener_project("dev"), json!({"spec": {"namespace": "garden-elsewhere"}}));
     for duplicate in first.iter().chain([&elsewhere]) {
@@ -194,7 +293,9 @@ fn dry_runs_duplicates_and_refusals_change_nothing() {
         client.create(&kubexcloud_project("taken")).refused(409, "Namespace kxc-proj-taken exists");
         client.create(&shoot("dev", "taken")).refused(409, "Namespace shoot--dev--taken exists");
         let second = infrastructure("shoot--dev--web", "second");
-        client.create(&second).refused(409, "belongs to Infrastructure.extensions.gardener.cloud/shoot--dev--web/first");
+        client
+            .create(&second)
+            .refused(409, "belongs to Infrastructure.extensions.gardener.cloud/shoot--dev--web/first");
         let rival = with(gardener_project("rival"), json!({"spec": {"namespace": "garden-dev"}}));
         client.create(&rival).refused(409, "belongs to Project.core.gardener.cloud/dev");
     }
@@ -203,7 +304,10 @@ fn dry_runs_duplicates_and_refusals_change_nothing() {
 
     let generated = with(gardener_project("x"), json!({"metadata": {"name": null, "generateName": "gen-"}}));
     let generated = cluster.create(&generated).ok();
-    assert_eq!(generated["spec"]["namespace"], format!("garden-{}", generated["metadata"]["name"].as_str().unwrap()));
+    assert_eq!(
+        generated["spec"]["namespace"],
+        format!("garden-{}", generated["metadata"]["name"].as_str().unwrap())
+    );
     cluster.must_get(NAMESPACE.named(generated["spec"]["namespace"].as_str().unwrap()));
 }
 
@@ -220,7 +324,9 @@ fn of_two_that_race_for_a_name_exactly_one_wins() {
             start.wait();
             cluster.create(rival)
         };
-        let mut answers = thread::scope(|scope| rivals.each_ref().map(|rival| scope.spawn(|| run(rival))).map(|racer| racer.join().unwrap()));
+        let mut answers = thread::scope(|scope| {
+            rivals.each_ref().map(|rival| scope.spawn(|| run(rival))).map(|racer| racer.join().unwrap())
+        });
         answers.sort_by_key(|answer| answer.code);
         let [won, lost] = answers;
         let winner = won.ok();
@@ -230,10 +336,16 @@ fn of_two_that_race_for_a_name_exactly_one_wins() {
     };
     for round in 0..8 {
         let (home, names) = (format!("garden-race{round}"), [format!("a{round}"), format!("b{round}")]);
-        race(names.each_ref().map(|name| with(gardener_project(name), json!({"spec": {"namespace": home}}))), NAMESPACE.named(&home));
+        race(
+            names.each_ref().map(|name| with(gardener_project(name), json!({"spec": {"namespace": home}}))),
+            NAMESPACE.named(&home),
+        );
         race(names.each_ref().map(|name| infrastructure(&home, name)), SERVICE.at(&home, "vpn-shoot"));
         let domain = json!({"spec": {"dns": {"domain": format!("shop{round}.example.org")}}});
-        race(names.each_ref().map(|name| with(shoot("dev", name), domain.clone())), GATEWAY.at("shoot--dev--WINNER", "kube-apiserver"));
+        race(
+            names.each_ref().map(|name| with(shoot("dev", name), domain.clone())),
+            GATEWAY.at("shoot--dev--WINNER", "kube-apiserver"),
+        );
     }
     assert_eq!(cluster.list(GATEWAY.all()).len(), 8);
 }
@@ -244,7 +356,9 @@ fn a_write_that_fails_or_hangs_refuses_the_parent_and_a_retry_passes() {
     cluster.install(json!({"config": {"pendingLimits": {"perRequester": 2, "total": 3}}}));
     let proxy = cluster.proxy();
     let _trellis = cluster.launch().through(&proxy).start();
-    for (name, fault, cause) in [("fails", Fault::Status(500), "Try again"), ("hangs", Fault::Hang, "did not answer in time")] {
+    for (name, fault, cause) in
+        [("fails", Fault::Status(500), "Try again"), ("hangs", Fault::Hang, "did not answer in time")]
+    {
         let rule = proxy.on("POST", "/networkpolicies", fault);
         // Trellis's own words show that it answered before the API server gave up on it.
         let answer = cluster.create(&kubexcloud_project(name));
@@ -286,11 +400,17 @@ fn warn_mode_admits_invalid_specs_but_protects_homes() {
     cluster.must_get(NAMESPACE.named("shoot--dev--odd"));
     let moved = cluster.patch(path_of(&project), json!({"spec": {"namespace": "garden-moved"}}));
     assert_eq!(moved.causes(), [("spec.namespace", "FieldValueInvalid")]);
-    assert_eq!(cluster.create(&kubexcloud_project("with.dot")).causes(), [("metadata.name", "FieldValueInvalid")]);
+    assert_eq!(
+        cluster.create(&kubexcloud_project("with.dot")).causes(),
+        [("metadata.name", "FieldValueInvalid")]
+    );
 
     cluster.install(json!({}));
     trellis.restart();
     // Only new violations count, so the stored Shoot is not trapped.
     cluster.patch(path_of(&odd), json!({"metadata": {"labels": {"still": "editable"}}})).ok();
-    assert_eq!(cluster.patch(path_of(&odd), json!({"spec": {"seedName": ""}})).causes(), [("spec.seedName", "FieldValueInvalid")]);
+    assert_eq!(
+        cluster.patch(path_of(&odd), json!({"spec": {"seedName": ""}})).causes(),
+        [("spec.seedName", "FieldValueInvalid")]
+    );
 }

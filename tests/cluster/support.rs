@@ -45,7 +45,8 @@ pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
 /// What Trellis has changed in the cluster, besides its Lease.
 pub fn lasting_writes(proxy: &Proxy) -> Vec<String> {
     let passing = ["/leases", "dryRun=All", "/subjectaccessreviews"];
-    let lasting = proxy.writes().into_iter().filter(|call| !passing.iter().any(|part| call.path.contains(part)));
+    let lasting =
+        proxy.writes().into_iter().filter(|call| !passing.iter().any(|part| call.path.contains(part)));
     lasting.map(|call| format!("{} {}", call.method, call.path)).collect()
 }
 
@@ -54,7 +55,9 @@ pub fn lasting_writes(proxy: &Proxy) -> Vec<String> {
 pub fn wait_for_rest(proxy: &Proxy) {
     eventually("Trellis writes nothing but its Lease", || {
         proxy.clear();
-        eventually("the Lease is renewed", || proxy.writes().iter().filter(|call| call.path.contains("/leases")).count() >= 2);
+        eventually("the Lease is renewed", || {
+            proxy.writes().iter().filter(|call| call.path.contains("/leases")).count() >= 2
+        });
         let writes = lasting_writes(proxy);
         if writes.is_empty() { Ok(()) } else { Err(writes.join("\n")) }
     });
@@ -84,14 +87,20 @@ impl Client {
     pub fn wait_until_unready(&self, parent: &Value, reason: &str, text: &str) -> Value {
         self.wait_for(path_of(parent), &format!("is not ready, for {reason} and {text:?}"), |found| {
             let ready = condition(found, "CompanionsReady");
-            ready["status"] == "False" && ready["reason"] == reason && ready["message"].as_str().unwrap().contains(text)
+            ready["status"] == "False"
+                && ready["reason"] == reason
+                && ready["message"].as_str().unwrap().contains(text)
         })
     }
 
     #[track_caller]
     pub fn wait_for_event(&self, reason: &str, text: &str) {
-        let matches = |event: &Value| event["reason"] == reason && event["note"].as_str().is_some_and(|note| note.contains(text));
-        eventually(&format!("there is an Event {reason} with {text:?}"), || self.list(EVENT.all()).iter().any(matches));
+        let matches = |event: &Value| {
+            event["reason"] == reason && event["note"].as_str().is_some_and(|note| note.contains(text))
+        };
+        eventually(&format!("there is an Event {reason} with {text:?}"), || {
+            self.list(EVENT.all()).iter().any(matches)
+        });
     }
 
     pub fn companions(&self, kinds: &[Kind]) -> Vec<Value> {
@@ -110,14 +119,16 @@ impl Client {
 impl Cluster {
     /// Runs `action` while the API server calls no webhook of Trellis.
     pub fn unregistered<T>(&self, action: impl FnOnce() -> T) -> T {
-        let registrations = [MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS].map(|kind| self.must_get(kind.named("trellis")));
+        let registrations =
+            [MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS].map(|kind| self.must_get(kind.named("trellis")));
         for registration in &registrations {
             self.delete(path_of(registration)).ok();
         }
         self.settle_webhooks();
         let result = action();
         for registration in registrations {
-            self.create(&with(registration, json!({"metadata": {"resourceVersion": null, "uid": null}}))).ok();
+            self.create(&with(registration, json!({"metadata": {"resourceVersion": null, "uid": null}})))
+                .ok();
         }
         self.settle_webhooks();
         result
@@ -132,7 +143,11 @@ impl Cluster {
     /// Lets a user create parents, and nothing else.
     pub fn tenant(&self, name: &str) -> Client {
         let groups = ["cloud.kubexcloud.com", "core.gardener.cloud"];
-        self.grant(name, None, json!([{"apiGroups": groups, "resources": ["projects", "shoots"], "verbs": ["create"]}]));
+        self.grant(
+            name,
+            None,
+            json!([{"apiGroups": groups, "resources": ["projects", "shoots"], "verbs": ["create"]}]),
+        );
         self.as_user(name)
     }
 }

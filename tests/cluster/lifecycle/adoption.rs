@@ -19,15 +19,23 @@ fn what_upstream_made_is_adopted_in_place() {
     // As kubexcloud's operator and Gardener's local provider leave things.
     let (old, bare, local) = cluster.unregistered(|| {
         let old = cluster.create(&kubexcloud_project("old")).ok();
-        (old, cluster.create(&gardener_project("bare")).ok(), cluster.create(&infrastructure("default", "local")).ok())
+        (
+            old,
+            cluster.create(&gardener_project("bare")).ok(),
+            cluster.create(&infrastructure("default", "local")).ok(),
+        )
     });
     let reference = json!({"apiVersion": old["apiVersion"], "kind": "Project", "name": "old", "uid": uid(&old), "controller": true});
     let owned = json!({"metadata": {"ownerReferences": [reference]}});
-    let home = cluster.create(&with(labelled("kxc-proj-old", json!({"app": "kxc", "project_cr": "old"})), owned.clone())).ok();
+    let home = cluster
+        .create(&with(labelled("kxc-proj-old", json!({"app": "kxc", "project_cr": "old"})), owned.clone()))
+        .ok();
     let dotted = json!({"specs": [{"endpointSelector": {}, "ingress": [{"fromEndpoints": [{"matchLabels": {"k8s.io.kubernetes.pod.namespace": "x"}}]}]}]});
-    let policy = cluster.create(&with(with(object(CILIUM_POLICY, Some("kxc-proj-old"), POLICY), dotted), owned)).ok();
+    let policy =
+        cluster.create(&with(with(object(CILIUM_POLICY, Some("kxc-proj-old"), POLICY), dotted), owned)).ok();
     let spec = json!({"spec": {"selector": {"app": "machine"}, "ports": [{"name": "vpn", "port": 4314, "targetPort": 30123}]}});
-    let path = format!("{}?fieldManager=gardener-extension-provider-local", SERVICE.at("default", "vpn-shoot"));
+    let path =
+        format!("{}?fieldManager=gardener-extension-provider-local", SERVICE.at("default", "vpn-shoot"));
     let service = with(object(SERVICE, Some("default"), "vpn-shoot"), spec);
     let service = cluster.request("PATCH", &path, Some(("application/apply-patch+yaml", &service))).ok();
 
@@ -38,9 +46,14 @@ fn what_upstream_made_is_adopted_in_place() {
     for before in [&home, &policy, &service] {
         let now = cluster.must_get(path_of(before));
         assert_eq!((uid(&now), label(&now, "app.kubernetes.io/managed-by")), (uid(before), Some("trellis")));
-        assert!(now["metadata"]["ownerReferences"].is_null() && annotation(&now, "trellis.garden/keep").is_none(), "{now}");
+        assert!(
+            now["metadata"]["ownerReferences"].is_null() && annotation(&now, "trellis.garden/keep").is_none(),
+            "{now}"
+        );
     }
-    assert!(cluster.must_get(path_of(&policy))["specs"].to_string().contains("k8s:io.kubernetes.pod.namespace"));
+    assert!(
+        cluster.must_get(path_of(&policy))["specs"].to_string().contains("k8s:io.kubernetes.pod.namespace")
+    );
     assert_eq!(cluster.must_get(path_of(&service))["spec"]["clusterIP"], service["spec"]["clusterIP"]);
     cluster.delete(path_of(&old)).ok();
 
@@ -69,26 +82,39 @@ fn what_upstream_made_is_adopted_in_place() {
 #[test]
 fn a_restore_with_new_uids_rebinds_everything_and_keeps_every_identity() {
     let kinds = [NAMESPACE, CONFIG_MAP, SERVICE, NETWORK_POLICY];
-    let originals = [kubexcloud_project("shop"), gardener_project("dev"), shoot("dev", "web"), infrastructure("shoot--dev--web", "web")];
+    let originals = [
+        kubexcloud_project("shop"),
+        gardener_project("dev"),
+        shoot("dev", "web"),
+        infrastructure("shoot--dev--web", "web"),
+    ];
     let (parents, companions) = {
         let cluster = Cluster::start();
         let _trellis = cluster.run_trellis(brisk(json!({})));
         (originals.map(|parent| cluster.create_ready(&parent)), cluster.companions(&kinds))
     };
     let restorable = |object: &Value| {
-        let fresh = json!({"uid": null, "resourceVersion": null, "managedFields": null, "creationTimestamp": null});
+        let fresh =
+            json!({"uid": null, "resourceVersion": null, "managedFields": null, "creationTimestamp": null});
         let object = with(object.clone(), json!({"metadata": fresh, "status": null}));
-        if object["kind"] == "Service" { with(object, json!({"spec": {"clusterIP": null, "clusterIPs": null}})) } else { object }
+        if object["kind"] == "Service" {
+            with(object, json!({"spec": {"clusterIP": null, "clusterIPs": null}}))
+        } else {
+            object
+        }
     };
 
     let cluster = Cluster::start();
     let trellis = cluster.run_trellis(brisk(json!({})));
-    let restored: Vec<_> = companions.iter().map(|companion| cluster.create(&restorable(companion)).ok()).collect();
+    let restored: Vec<_> =
+        companions.iter().map(|companion| cluster.create(&restorable(companion)).ok()).collect();
     // The sweep has had its chance once it has taken something that is younger.
     cluster.refuse_labelled(KUBEXCLOUD_PROJECT);
     cluster.create(&doomed(kubexcloud_project("younger"))).refused(500, "refuser");
     eventually("the younger one is swept", || trellis.metric("trellis_sweeps_total", &[]) == 1.0);
-    eventually("the others are reported", || trellis.metric("trellis_orphaned_companions", &[]) == restored.len() as f64);
+    eventually("the others are reported", || {
+        trellis.metric("trellis_orphaned_companions", &[]) == restored.len() as f64
+    });
     cluster.wait_for_event("Orphaned", "Shoot.core.gardener.cloud/garden-dev/web is not stored");
 
     cluster.tenant("tenant").create(&kubexcloud_project("shop")).refused(409, "left from an earlier parent");
@@ -99,7 +125,10 @@ fn a_restore_with_new_uids_rebinds_everything_and_keeps_every_identity() {
     for before in &restored {
         let now = cluster.must_get(path_of(before));
         assert_eq!((uid(&now), &now["data"]), (uid(before), &before["data"]));
-        assert!(stored.iter().any(|parent| annotation(&now, "trellis.garden/parent-uid") == Some(uid(parent))), "{now}");
+        assert!(
+            stored.iter().any(|parent| annotation(&now, "trellis.garden/parent-uid") == Some(uid(parent))),
+            "{now}"
+        );
     }
     eventually("no orphan is left", || trellis.metric("trellis_orphaned_companions", &[]) == 0.0);
     assert_eq!(trellis.metric("trellis_sweeps_total", &[]), 1.0);

@@ -20,14 +20,22 @@ fn a_local_infrastructure_is_created_migrated_restored_and_deleted() {
     let reaches = |path: &str, kind: &str, state: &str| {
         cluster.wait_for(path, &format!("is at {kind} {state}"), |found| {
             let last = &found["status"]["lastOperation"];
-            last["type"] == kind && last["state"] == state && (state == "Error" || annotation(found, OPERATION).is_none())
+            last["type"] == kind
+                && last["state"] == state
+                && (state == "Error" || annotation(found, OPERATION).is_none())
         })
     };
     let ask = |operation: &str| cluster.patch(&path, annotated(OPERATION, operation)).ok();
 
-    assert_eq!(cluster.create(&infrastructure("default", "web")).ok()["metadata"]["finalizers"], json!([EXTENSION]));
+    assert_eq!(
+        cluster.create(&infrastructure("default", "web")).ok()["metadata"]["finalizers"],
+        json!([EXTENSION])
+    );
     let created = reaches(&path, "Create", "Succeeded");
-    assert_eq!((&created["status"]["lastOperation"]["progress"], &created["status"]["observedGeneration"]), (&json!(100), &json!(1)));
+    assert_eq!(
+        (&created["status"]["lastOperation"]["progress"], &created["status"]["observedGeneration"]),
+        (&json!(100), &json!(1))
+    );
     ask("reconcile");
     reaches(&path, "Reconcile", "Succeeded");
 
@@ -41,16 +49,28 @@ fn a_local_infrastructure_is_created_migrated_restored_and_deleted() {
     let failing = proxy.on("POST", "/services", Fault::Status(500));
     ask("restore");
     let failed = reaches(&path, "Restore", "Error");
-    assert_eq!((annotation(&failed, OPERATION), &failed["status"]["lastOperation"]["progress"]), (Some("restore"), &json!(50)));
-    assert!(failed["status"]["lastError"]["description"].as_str().unwrap().contains("Service default/vpn-shoot"));
+    assert_eq!(
+        (annotation(&failed, OPERATION), &failed["status"]["lastOperation"]["progress"]),
+        (Some("restore"), &json!(50))
+    );
+    assert!(
+        failed["status"]["lastError"]["description"].as_str().unwrap().contains("Service default/vpn-shoot")
+    );
     failing.release();
     let restored = reaches(&path, "Restore", "Succeeded");
-    assert_eq!((&restored["status"]["lastError"], &restored["metadata"]["finalizers"]), (&Value::Null, &json!([EXTENSION])));
+    assert_eq!(
+        (&restored["status"]["lastError"], &restored["metadata"]["finalizers"]),
+        (&Value::Null, &json!([EXTENSION]))
+    );
     let service = cluster.must_get(&vpn);
 
     // A second one, stored behind Trellis's back, neither takes the first one's objects nor deletes them.
     let second = cluster.unregistered(|| cluster.create(&infrastructure("default", "second")).ok());
-    cluster.wait_until_unready(&second, "Failed", "belongs to Infrastructure.extensions.gardener.cloud/default/web");
+    cluster.wait_until_unready(
+        &second,
+        "Failed",
+        "belongs to Infrastructure.extensions.gardener.cloud/default/web",
+    );
     cluster.delete(path_of(&second)).ok();
     cluster.wait_until_gone(path_of(&second));
     assert_eq!(cluster.must_get(&vpn), service);
@@ -58,9 +78,14 @@ fn a_local_infrastructure_is_created_migrated_restored_and_deleted() {
     cluster.wait_until_gone(&path);
     assert_eq!(cluster.companions(&[SERVICE, NETWORK_POLICY]), [] as [Value; 0]);
 
-    let waiting = cluster.create(&with(infrastructure("default", "web"), annotated(OPERATION, "wait-for-state"))).ok();
-    let other = cluster.create_ready(&with(infrastructure("default", "other"), json!({"spec": {"type": "gcp"}})));
-    assert_eq!((&other["status"]["lastOperation"], &other["metadata"]["finalizers"]), (&Value::Null, &Value::Null));
+    let waiting =
+        cluster.create(&with(infrastructure("default", "web"), annotated(OPERATION, "wait-for-state"))).ok();
+    let other =
+        cluster.create_ready(&with(infrastructure("default", "other"), json!({"spec": {"type": "gcp"}})));
+    assert_eq!(
+        (&other["status"]["lastOperation"], &other["metadata"]["finalizers"]),
+        (&Value::Null, &Value::Null)
+    );
     wait_for_rest(&proxy);
     assert_eq!((cluster.must_get(&path), cluster.get(&vpn)), (waiting, None));
     ask("restore");

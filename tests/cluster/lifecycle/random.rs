@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::{
-    prelude::RngCore,
+    prelude::Rng,
     test_runner::{RngAlgorithm, TestRng},
 };
 use serde_json::{Value, json};
@@ -17,10 +17,15 @@ const KINDS: [Kind; 4] = [NAMESPACE, NETWORK_POLICY, CONFIG_MAP, SERVICE];
 
 /// Each parent with the paths of its companions, the home first.
 fn candidates() -> Vec<(Value, Vec<String>)> {
-    let isolated = |parent, home: String| (parent, vec![NAMESPACE.named(&home), NETWORK_POLICY.at(&home, POLICY)]);
+    let isolated =
+        |parent, home: String| (parent, vec![NAMESPACE.named(&home), NETWORK_POLICY.at(&home, POLICY)]);
     let of_index = |index: usize| {
         let (name, plane) = (format!("n{index}"), format!("shoot--base--n{index}"));
-        let inside = [NAMESPACE.named(&plane), CONFIG_MAP.at(&plane, "cluster-identity"), SERVICE.at(&plane, "kube-apiserver")];
+        let inside = [
+            NAMESPACE.named(&plane),
+            CONFIG_MAP.at(&plane, "cluster-identity"),
+            SERVICE.at(&plane, "kube-apiserver"),
+        ];
         [
             isolated(kubexcloud_project(&name), format!("kxc-proj-{name}")),
             isolated(gardener_project(&name), format!("garden-{name}")),
@@ -51,7 +56,9 @@ fn any_sequence_ends_with_exactly_the_derived_companions() {
             0..18 => cluster.create(parent),
             18..26 => cluster.create(&doomed(parent.clone())),
             26..30 => cluster.patch(path_of(parent), annotated("step", step.to_string())),
-            30..35 => cluster.patch(victim, json!({"metadata": {"labels": {"app.kubernetes.io/managed-by": null}}})),
+            30..35 => {
+                cluster.patch(victim, json!({"metadata": {"labels": {"app.kubernetes.io/managed-by": null}}}))
+            }
             35..41 => cluster.delete(victim),
             41..49 => {
                 homes.remove(&index).inspect(|home| drop(cluster.assert_alive(home)));
@@ -71,11 +78,16 @@ fn any_sequence_ends_with_exactly_the_derived_companions() {
     assert!(homes.len() >= 3, "the walk stored too little to show anything");
 
     let base = [NAMESPACE.named("garden-base"), NETWORK_POLICY.at("garden-base", POLICY)];
-    let expected: BTreeSet<_> = homes.keys().flat_map(|index| candidates[*index].1.clone()).chain(base).collect();
+    let expected: BTreeSet<_> =
+        homes.keys().flat_map(|index| candidates[*index].1.clone()).chain(base).collect();
     eventually("exactly the derived companions exist", || {
         let found = cluster.companions(&KINDS);
         let paths: BTreeSet<_> = found.iter().map(path_of).collect();
-        let odd: Vec<_> = paths.symmetric_difference(&expected).cloned().chain(found.iter().filter(|found| is_pending(found)).map(path_of)).collect();
+        let odd: Vec<_> = paths
+            .symmetric_difference(&expected)
+            .cloned()
+            .chain(found.iter().filter(|found| is_pending(found)).map(path_of))
+            .collect();
         if odd.is_empty() { Ok(()) } else { Err(odd.join(" ")) }
     });
     for (index, home) in &homes {

@@ -32,12 +32,16 @@ fn a_home_goes_with_its_parent_unless_anything_says_keep() {
     let cluster = Cluster::start();
     let mut trellis = cluster.run_trellis(brisk(json!({})));
     let [plain, on_home, on_parent, orphaned, while_down, with_crd] =
-        ["plain", "on-home", "on-parent", "orphaned", "while-down", "with-crd"].map(|name| lived_in(&cluster, name));
-    let copy = with(plain.1.clone(), json!({"metadata": {"name": "my-copy", "uid": null, "resourceVersion": null}}));
+        ["plain", "on-home", "on-parent", "orphaned", "while-down", "with-crd"]
+            .map(|name| lived_in(&cluster, name));
+    let copy =
+        with(plain.1.clone(), json!({"metadata": {"name": "my-copy", "uid": null, "resourceVersion": null}}));
     let copy = cluster.create(&copy).ok();
     cluster.delete(&plain.0).ok();
 
-    cluster.patch(path_of(&on_home.1), annotated("namespace.gardener.cloud/keep-after-project-deletion", "true")).ok();
+    cluster
+        .patch(path_of(&on_home.1), annotated("namespace.gardener.cloud/keep-after-project-deletion", "true"))
+        .ok();
     cluster.patch(path_of(&on_home.1), json!({"metadata": {"annotations": {KEEP: "true", "namespace.gardener.cloud/keep-after-project-deletion": null}}})).ok();
     cluster.delete(&on_home.0).ok();
     cluster.patch(&on_parent.0, annotated(KEEP, "true")).ok();
@@ -67,7 +71,10 @@ fn a_project_waits_for_its_shoots_and_outlives_a_replace() {
     let (project, web) = (gardener_project("dev"), shoot("dev", "web"));
     assert_eq!(cluster.create_ready(&project)["status"]["phase"], "Ready");
     let stored = cluster.create_ready(&web);
-    assert_eq!((&stored["status"]["uid"], &stored["status"]["technicalID"]), (&json!(uid(&stored)), &json!("shoot--dev--web")));
+    assert_eq!(
+        (&stored["status"]["uid"], &stored["status"]["technicalID"]),
+        (&json!(uid(&stored)), &json!("shoot--dev--web"))
+    );
     cluster.create_ready(&infrastructure("shoot--dev--web", "web"));
     let homes = ["garden-dev", "shoot--dev--web"].map(|name| cluster.must_get(NAMESPACE.named(name)));
 
@@ -75,7 +82,10 @@ fn a_project_waits_for_its_shoots_and_outlives_a_replace() {
         let before = cluster.must_get(path_of(parent));
         cluster.kubectl(&["replace", "-f-"], &parent.to_string()).ok();
         let after = cluster.must_get(path_of(parent));
-        assert_eq!((&after["spec"], &after["metadata"]["finalizers"]), (&before["spec"], &json!([FINALIZER])));
+        assert_eq!(
+            (&after["spec"], &after["metadata"]["finalizers"]),
+            (&before["spec"], &json!([FINALIZER]))
+        );
         assert_eq!(after["metadata"]["annotations"], before["metadata"]["annotations"]);
     }
     homes.iter().for_each(|home| drop(cluster.assert_alive(home)));
@@ -83,14 +93,22 @@ fn a_project_waits_for_its_shoots_and_outlives_a_replace() {
     cluster.kubectl(&["replace", "--force", "-f-"], &web.to_string()).ok();
     let fresh = cluster.must_get(NAMESPACE.named("shoot--dev--web"));
     assert!(uid(&fresh) != uid(&homes[1]) && !is_deleting(&fresh));
-    assert_ne!(cluster.wait_until_ready(&web)["status"]["clusterIdentity"], stored["status"]["clusterIdentity"]);
+    assert_ne!(
+        cluster.wait_until_ready(&web)["status"]["clusterIdentity"],
+        stored["status"]["clusterIdentity"]
+    );
 
     cluster.delete(format!("{}?propagationPolicy=Foreground", path_of(&project))).ok();
     let refused = cluster.create(&shoot("dev", "late"));
     assert_eq!(refused.causes(), [("metadata.namespace", "FieldValueForbidden")]);
     refused.refused(422, "takes no new Shoots");
-    assert_eq!(cluster.wait_until_unready(&project, "Terminating", "such as web")["status"]["phase"], "Terminating");
-    cluster.wait_for(path_of(&project), "is left to Trellis", |found| found["metadata"]["finalizers"] == json!([FINALIZER]));
+    assert_eq!(
+        cluster.wait_until_unready(&project, "Terminating", "such as web")["status"]["phase"],
+        "Terminating"
+    );
+    cluster.wait_for(path_of(&project), "is left to Trellis", |found| {
+        found["metadata"]["finalizers"] == json!([FINALIZER])
+    });
     cluster.assert_alive(&homes[0]);
     cluster.assert_alive(&fresh);
     cluster.delete(path_of(&web)).ok();

@@ -18,7 +18,8 @@ fn damage_is_repaired_in_place_and_then_nothing_is_written() {
         cluster.create_ready(parent);
     }
     let (policy, vpn) = (NETWORK_POLICY.at("garden-dev", POLICY), SERVICE.at("shoot--dev--web", "vpn-shoot"));
-    let (home, identity) = (NAMESPACE.named("shoot--dev--web"), CONFIG_MAP.at("shoot--dev--web", "cluster-identity"));
+    let (home, identity) =
+        (NAMESPACE.named("shoot--dev--web"), CONFIG_MAP.at("shoot--dev--web", "cluster-identity"));
     let theirs = json!({"metadata": {"labels": {"theirs": "stays"}, "finalizers": ["example.com/theirs"]}});
     let service = cluster.patch(&vpn, theirs).ok();
     let edits = [
@@ -39,14 +40,22 @@ fn damage_is_repaired_in_place_and_then_nothing_is_written() {
     eventually("each is counted", || trellis.metric("trellis_repairs_total", &[]) == 6.0);
 
     let theirs = json!({"type": "APIServerAvailable", "status": "True", "reason": "Theirs"});
-    cluster.patch(format!("{}/status", path_of(&web)), json!([{"op": "add", "path": "/status/conditions/-", "value": theirs}])).ok();
+    cluster
+        .patch(
+            format!("{}/status", path_of(&web)),
+            json!([{"op": "add", "path": "/status/conditions/-", "value": theirs}]),
+        )
+        .ok();
     for (change, expected) in [(json!([{"type": "dns"}]), Some("true")), (json!(null), None)] {
         cluster.patch(path_of(&web), json!({"spec": {"extensions": change}})).ok();
         assert_eq!(*condition(&cluster.wait_until_ready(&web), "APIServerAvailable"), theirs);
         assert_eq!(label(&cluster.must_get(&home), "extensions.gardener.cloud/dns"), expected);
     }
     let now = cluster.must_get(&vpn);
-    assert_eq!((essence(&now), &now["metadata"]["finalizers"]), (essence(&service), &json!(["example.com/theirs"])));
+    assert_eq!(
+        (essence(&now), &now["metadata"]["finalizers"]),
+        (essence(&service), &json!(["example.com/theirs"]))
+    );
 
     // While it is down: one deleted, one stripped, one swapped for another identity.
     let before = [&policy, &home, &identity].map(|path| cluster.must_get(path));
@@ -66,7 +75,9 @@ fn damage_is_repaired_in_place_and_then_nothing_is_written() {
     trellis.stop();
     proxy.clear();
     trellis.restart();
-    eventually("every parent is surveyed", || trellis.metric("trellis_reconciles_total", &[("outcome", "ok")]) >= 3.0);
+    eventually("every parent is surveyed", || {
+        trellis.metric("trellis_reconciles_total", &[("outcome", "ok")]) >= 3.0
+    });
     assert_eq!(lasting_writes(&proxy), [] as [String; 0]);
 }
 
@@ -77,7 +88,8 @@ fn repair_pauses_backs_off_and_changes_over_with_cilium() {
     let proxy = cluster.proxy();
     let mut trellis = cluster.launch().through(&proxy).start();
     let project = cluster.create_ready(&kubexcloud_project("dev"));
-    let (policy, cilium) = (NETWORK_POLICY.at("kxc-proj-dev", POLICY), CILIUM_POLICY.at("kxc-proj-dev", POLICY));
+    let (policy, cilium) =
+        (NETWORK_POLICY.at("kxc-proj-dev", POLICY), CILIUM_POLICY.at("kxc-proj-dev", POLICY));
 
     cluster.patch(path_of(&project), annotated("trellis.garden/paused", "true")).ok();
     cluster.delete(&policy).ok();

@@ -38,9 +38,13 @@ fn watches_recover_and_show_when_they_are_stale() {
     for parent in [gardener_project("late"), shoot("late", "web")] {
         cluster.create(&parent).ok();
     }
-    let (_, problems) = eventually("health fails", || trellis.probe("/healthz").filter(|(code, _)| *code == 503));
+    let (_, problems) =
+        eventually("health fails", || trellis.probe("/healthz").filter(|(code, _)| *code == 503));
     assert!(problems.contains("networkpolicies.networking.k8s.io is stale"), "{problems}");
-    assert!(trellis.metric("trellis_watch_staleness_seconds", &[("watch", "networkpolicies.networking.k8s.io")]) >= 30.0);
+    assert!(
+        trellis.metric("trellis_watch_staleness_seconds", &[("watch", "networkpolicies.networking.k8s.io")])
+            >= 30.0
+    );
     assert_eq!(trellis.probe("/readyz").unwrap().0, 200);
     silent.release();
     cluster.wait_for(&policy, "is repaired after a stall", |_| true);
@@ -51,16 +55,22 @@ fn watches_recover_and_show_when_they_are_stale() {
 fn an_unreadable_shoot_or_a_flood_does_not_stop_the_others() {
     let cluster = Cluster::start();
     let mut trellis = cluster.run_trellis(brisk(json!({})));
-    let [_, odd, deep, sound] = [gardener_project("dev"), shoot("dev", "odd"), shoot("dev", "deep"), shoot("dev", "sound")].map(|parent| cluster.create_ready(&parent));
+    let [_, odd, deep, sound] =
+        [gardener_project("dev"), shoot("dev", "odd"), shoot("dev", "deep"), shoot("dev", "sound")]
+            .map(|parent| cluster.create_ready(&parent));
     let homes = ["shoot--dev--odd", "shoot--dev--deep"].map(|name| cluster.must_get(NAMESPACE.named(name)));
     trellis.stop();
     let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     let loosen = json!([{"op": "replace", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/spec", "value": anything}]);
     cluster.patch(CRD.named("shoots.core.gardener.cloud"), loosen).ok();
     cluster.unregistered(|| {
-        eventually("the CRD takes anything", || cluster.patch(path_of(&odd), json!({"spec": {"provider": "a string"}})).result());
+        eventually("the CRD takes anything", || {
+            cluster.patch(path_of(&odd), json!({"spec": {"provider": "a string"}})).result()
+        });
         let nested = format!(r#"{{"spec":{{"deep":{}{}}}}}"#, "[".repeat(300), "]".repeat(300));
-        cluster.kubectl(&["patch", "shoot", "deep", "-n", "garden-dev", "--type=merge", "-p", &nested], "").ok();
+        cluster
+            .kubectl(&["patch", "shoot", "deep", "-n", "garden-dev", "--type=merge", "-p", &nested], "")
+            .ok();
     });
     let services = ["sound", "deep"].map(|name| SERVICE.at(&format!("shoot--dev--{name}"), "kube-apiserver"));
     services.iter().for_each(|service| drop(cluster.delete(service).ok()));
@@ -93,12 +103,16 @@ fn another_replica_takes_over_and_a_deletion_needs_none() {
     let project = cluster.create_ready(&kubexcloud_project("dev"));
     let (policy, lease) = (NETWORK_POLICY.at("kxc-proj-dev", POLICY), LEASE.at(TRELLIS_NAMESPACE, "trellis"));
 
-    cluster.patch(&lease, json!({"spec": {"holderIdentity": "someone-else", "leaseDurationSeconds": 3600}})).ok();
+    cluster
+        .patch(&lease, json!({"spec": {"holderIdentity": "someone-else", "leaseDurationSeconds": 3600}}))
+        .ok();
     eventually("it steps down", || !leads(&first));
     cluster.delete(&policy).ok();
     let admitted = cluster.create(&kubexcloud_project("leaderless")).ok();
     proxy.clear();
-    eventually("it has looked at the Lease twice", || proxy.calls().iter().filter(|call| call.path.ends_with("/leases/trellis")).count() >= 2);
+    eventually("it has looked at the Lease twice", || {
+        proxy.calls().iter().filter(|call| call.path.ends_with("/leases/trellis")).count() >= 2
+    });
     assert_eq!((lasting_writes(&proxy), cluster.get(&policy)), (Vec::new(), None));
     cluster.patch(&lease, json!({"spec": {"holderIdentity": null}})).ok();
     cluster.wait_until_ready(&admitted);
@@ -113,7 +127,8 @@ fn another_replica_takes_over_and_a_deletion_needs_none() {
     // A replica with a newer configuration takes the lead from a living one.
     cluster.install(brisk(json!({"projects": {"alsoAllow": ["monitoring"]}})));
     first.restart();
-    cluster.wait_for(&policy, "follows the new configuration", |found| found.to_string().contains("monitoring"));
+    cluster
+        .wait_for(&policy, "follows the new configuration", |found| found.to_string().contains("monitoring"));
     assert!(leads(&first) && !leads(&second));
 
     first.kill();
@@ -129,15 +144,24 @@ fn cleanup_stops_the_reconciler_and_removes_only_our_finalizers() {
     let mut trellis = cluster.run_trellis(brisk(json!({})));
     let shared = with(kubexcloud_project("dev"), json!({"metadata": {"finalizers": ["example.com/theirs"]}}));
     let theirs = json!({"metadata": {"finalizers": ["extensions.gardener.cloud/infrastructure"]}, "spec": {"type": "gcp"}});
-    let parents = [shared, infrastructure("default", "local"), with(infrastructure("default", "other"), theirs)];
-    let finalizers = || parents.iter().map(|parent| cluster.must_get(path_of(parent))["metadata"]["finalizers"].clone()).collect::<Value>();
+    let parents =
+        [shared, infrastructure("default", "local"), with(infrastructure("default", "other"), theirs)];
+    let finalizers = || {
+        parents
+            .iter()
+            .map(|parent| cluster.must_get(path_of(parent))["metadata"]["finalizers"].clone())
+            .collect::<Value>()
+    };
     parents.iter().for_each(|parent| drop(cluster.create_ready(parent)));
     let (before, companions) = (finalizers(), cluster.companions(&[NAMESPACE, SERVICE, NETWORK_POLICY]));
 
     for _ in 0..2 {
         cluster.trellis(&["cleanup"], "").ok();
         assert_eq!(trellis.metric("trellis_leader", &[]), 0.0);
-        assert_eq!(finalizers(), json!([["example.com/theirs"], null, ["extensions.gardener.cloud/infrastructure"]]));
+        assert_eq!(
+            finalizers(),
+            json!([["example.com/theirs"], null, ["extensions.gardener.cloud/infrastructure"]])
+        );
     }
     for kind in [MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS, ADMISSION_POLICY, ADMISSION_POLICY_BINDING] {
         assert_eq!(cluster.list(kind.all()), [] as [Value; 0]);

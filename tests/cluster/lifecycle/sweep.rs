@@ -18,7 +18,10 @@ fn leftovers_go_after_the_grace_but_work_and_adopted_namespaces_stay() {
     let leaderless = proxy.on("*", "/leases", Fault::Status(500));
     let mut trellis = cluster.launch().through(&proxy).start();
     cluster.refuse_labelled(KUBEXCLOUD_PROJECT);
-    let theirs = with(namespace("kxc-proj-theirs"), json!({"metadata": {"labels": {"app": "kxc", "project_cr": "theirs"}}}));
+    let theirs = with(
+        namespace("kxc-proj-theirs"),
+        json!({"metadata": {"labels": {"app": "kxc", "project_cr": "theirs"}}}),
+    );
     let theirs = cluster.create(&theirs).ok();
     let [_, retried, used, kept, _] = ["refused", "retried", "used", "kept", "theirs"].map(|name| {
         cluster.create(&doomed(kubexcloud_project(name))).refused(500, "refuser");
@@ -79,7 +82,9 @@ fn a_retry_that_races_the_sweep_keeps_its_namespace() {
 
     // If the sweep was first, the retry is told to wait.
     cluster.create(&doomed(kubexcloud_project("late"))).refused(500, "refuser");
-    cluster.patch(NAMESPACE.named("kxc-proj-late"), json!({"metadata": {"finalizers": ["example.com/hold"]}})).ok();
+    cluster
+        .patch(NAMESPACE.named("kxc-proj-late"), json!({"metadata": {"finalizers": ["example.com/hold"]}}))
+        .ok();
     cluster.wait_for(NAMESPACE.named("kxc-proj-late"), "is swept", is_deleting);
     cluster.create(&kubexcloud_project("late")).refused(409, "Try again shortly");
 }
