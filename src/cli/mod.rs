@@ -54,7 +54,7 @@ type Outcome = Result<ExitCode, String>;
 /// Runs the `trellis` command with the process's arguments.
 pub fn run() -> ExitCode {
     // Fails only if a provider is installed already.
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = crate::certs::provider().install_default();
     let outcome = match Cli::parse().command {
         Command::Serve(options) => serve::run(options),
         Command::Check(options) => check::run(options),
