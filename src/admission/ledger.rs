@@ -60,7 +60,9 @@ impl Ledger {
             return Err(Full::Total(self.limits.total));
         }
         let entry = Entry { requester: requester.into(), since: Instant::now(), checked: None };
-        Ok(!dry_run && entries.insert(key.clone(), entry).is_none())
+        // A place stays its first requester's, or a refused try could move it to anyone.
+        let anothers = entries.get(key).is_some_and(|entry| entry.requester != requester);
+        Ok(!dry_run && !anothers && entries.insert(key.clone(), entry).is_none())
     }
 
     pub fn forget(&self, key: &ParentKey) {
@@ -101,6 +103,7 @@ mod tests {
         let enter = |name: &str, requester| ledger.enter(&ParentKey::from_mark(name), requester, false);
         assert_eq!(enter("a", "tenant"), Ok(true));
         assert_eq!(enter("a", "tenant"), Ok(false));
+        assert_eq!(enter("a", "neighbour"), Ok(false));
         assert_eq!(enter("b", "tenant"), Err(Full::Requester(1)));
         assert_eq!(enter("b", "neighbour"), Ok(true));
         assert_eq!(enter("c", "third"), Err(Full::Total(2)));

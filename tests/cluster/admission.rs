@@ -80,6 +80,8 @@ fn the_quickstart_applies_at_once_and_again_without_a_diff() {
     assert_eq!(generations(), json!([1, 1, 1, 1]));
     cluster.kubectl(&["diff", "-f", QUICKSTART], "").ok();
     cluster.kubectl(&["apply", "-f", QUICKSTART], "").ok();
+    // The list of workers has defaults in it, so its first owner does not give it up unasked.
+    cluster.kubectl(&["apply", "--server-side", "--force-conflicts", "-f", QUICKSTART], "").ok();
     cluster.kubectl(&["apply", "--server-side", "-f", QUICKSTART], "").ok();
     cluster.kubectl(&["diff", "--server-side", "-f", QUICKSTART], "").ok();
     assert_eq!(generations(), json!([1, 1, 1, 1]));

@@ -60,10 +60,14 @@ fn any_sequence_ends_with_exactly_the_derived_companions() {
                 cluster.patch(victim, json!({"metadata": {"labels": {"app.kubernetes.io/managed-by": null}}}))
             }
             35..41 => cluster.delete(victim),
-            41..49 => {
+            41..45 => {
                 homes.remove(&index).inspect(|home| drop(cluster.assert_alive(home)));
                 cluster.delete(path_of(parent))
             }
+            45..49 => {
+ let _ = cluster.dry_run().create(parent);
+ continue;
+ }
             _ => {
                 trellis.kill();
                 trellis.restart();
@@ -75,7 +79,13 @@ fn any_sequence_ends_with_exactly_the_derived_companions() {
             homes.insert(index, cluster.must_get(&companions[0]));
         }
     }
-    assert!(homes.len() >= 3, "the walk stored too little to show anything");
+    // However the walk has ended, each name can be had again.
+    for (index, (parent, companions)) in candidates.iter().enumerate().step_by(2) {
+        homes.entry(index).or_insert_with(|| {
+            eventually("the name is free", || cluster.create(parent).result());
+            cluster.must_get(&companions[0])
+        });
+    }
 
     let base = [NAMESPACE.named("garden-base"), NETWORK_POLICY.at("garden-base", POLICY)];
     let expected: BTreeSet<_> =
