@@ -32,12 +32,12 @@ pub struct Refusal {
     pub code: u16,
     reason: &'static str,
     message: String,
-    details: Value,
+    details: Box<Value>,
 }
 
 impl Refusal {
     fn new(code: u16, reason: &'static str, message: String) -> Self {
-        Self { code, reason, message, details: Value::Null }
+        Self { code, reason, message, details: Box::default() }
     }
 
     pub fn invalid(kind: &Kind, review: &Review, mut violations: Vec<Violation>) -> Self {
@@ -49,7 +49,9 @@ impl Refusal {
         let cause = |violation: &Violation| json!({"reason": violation.cause, "field": violation.field, "message": violation.message});
         let causes: Value = violations.iter().map(cause).collect();
         Self {
-            details: json!({"group": kind.api.group(), "kind": kind.api.kind, "name": review.name, "causes": causes}),
+            details: Box::new(
+                json!({"group": kind.api.group(), "kind": kind.api.kind, "name": review.name, "causes": causes}),
+            ),
             ..Self::new(422, "Invalid", format!("{} {:?} is invalid: {all}", kind.id, review.name))
         }
     }

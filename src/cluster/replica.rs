@@ -29,7 +29,10 @@ use crate::{
     object::{ApiKind, Object},
 };
 
-const DISCOVERY_INTERVAL: Duration = Duration::from_secs(30);
+/// For aggregated APIs. A CRD's change is watched.
+const DISCOVERY_INTERVAL: Duration = Duration::from_secs(60);
+/// Discovery trails a CRD's change by a moment, so it is asked again after these pauses.
+const FOLLOW_UPS: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(2)];
 const IDENTITY_LIFETIME: Duration = Duration::from_secs(30);
 
 pub trait ParentListener: Send + Sync {
@@ -72,16 +75,15 @@ impl Replica {
     pub async fn follow_apis(&self) {
         let crd_changed = Arc::new(Notify::new());
         let _crds = self.watch_crds(crd_changed.clone());
-        // Discovery trails a CRD's change by a moment, so it is asked a few times.
-        let mut pause = Duration::from_millis(50);
+        let mut follow_ups = [].iter();
         loop {
-            if !self.discover().await {
-                pause = pause.min(Duration::from_secs(2));
-            }
-            pause = match timeout(pause, crd_changed.notified()).await {
-                Ok(()) => Duration::from_millis(50),
-                Err(_) => (pause * 4).min(DISCOVERY_INTERVAL),
+            let pause = match self.discover().await {
+                true => follow_ups.next().copied().unwrap_or(DISCOVERY_INTERVAL),
+                false => Duration::from_secs(1),
             };
+            if timeout(pause, crd_changed.notified()).await.is_ok() {
+                follow_ups = FOLLOW_UPS.iter();
+            }
         }
     }
 

@@ -40,10 +40,10 @@ use crate::{
 /// What each worker takes. One is kept free for repairs, whatever else is queued.
 const WORKERS: [&[Lane]; 8] = [
     &[Lane::Repair],
-    &[Lane::Repair, Lane::Fresh],
-    &[Lane::Repair, Lane::Fresh],
-    &[Lane::Repair, Lane::Fresh],
-    &[Lane::Repair, Lane::Fresh],
+    &[Lane::Repair, Lane::Fresh, Lane::New],
+    &[Lane::Repair, Lane::Fresh, Lane::New],
+    &[Lane::Repair, Lane::Fresh, Lane::New],
+    &[Lane::Repair, Lane::Fresh, Lane::New],
     &[Lane::Survey],
     &[Lane::Rollout],
     &[Lane::Rollout],
@@ -153,7 +153,11 @@ impl Reconciler {
         let Some(mut pass) = Pass::new(self, key, lane, &mut memo).await else { return };
         let result = pass.run().await;
         let (recheck, failed) = (pass.recheck, pass.failed);
-        let retry_lane = if lane == Lane::Survey { Lane::Rollout } else { lane };
+        let retry_lane = match lane {
+            Lane::Survey => Lane::Rollout,
+            Lane::New => Lane::Fresh,
+            lane => lane,
+        };
         let outcome = match result {
             Err(Halt::Deferred) => {
                 self.queue.push(key, Lane::Rollout);

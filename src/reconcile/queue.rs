@@ -18,19 +18,29 @@ use crate::companion::ParentKey;
 pub enum Lane {
     /// A confirmed companion was changed or deleted.
     Repair,
-    /// A parent was created, changed or deleted.
+    /// A parent was changed or deleted.
     Fresh,
+    /// A parent was created. Its companions exist and nobody waits for their confirmation, so that
+    /// gives way to a burst of creates, for which clients do wait.
+    New,
     /// A survey found work. It runs at a bounded rate, and never beside a repair.
     Rollout,
     /// A look at the caches, which writes nothing: after a start, or a change of APIs.
     Survey,
 }
 
-type Place = (Lane, u64);
+/// A burst of creates has ended after this long without one.
+const LULL: Duration = Duration::from_millis(100);
+/// No new parent waits longer for a lull.
+const LONGEST_DELAY: Duration = Duration::from_secs(5);
+
+/// The counter keeps arrivals of one instant apart.
+type Place = (Lane, Instant, u64);
 
 #[derive(Default)]
 struct State {
-    line: BTreeMap<Place, ParentKey>,
+    /// One for each lane.
+    line: [BTreeMap<Place, ParentKey>; Lane::Survey as usize + 1],
     places: HashMap<ParentKey, Place>,
     arrivals: u64,
     /// The lane that a pass came from, and the one it has been asked for since.
@@ -46,17 +56,24 @@ impl State {
             return;
         }
         match self.places.get(key) {
-            Some((queued, _)) if *queued <= lane => return,
-            Some(place) => drop(self.line.remove(place)),
+            Some((queued, ..)) if *queued <= lane => return,
+            Some(place) => drop(self.line[place.0 as usize].remove(place)),
             None => {}
         }
         self.arrivals += 1;
-        self.places.insert(key.clone(), (lane, self.arrivals));
-        self.line.insert((lane, self.arrivals), key.clone());
+        let place = (lane, Instant::now(), self.arrivals);
+        self.places.insert(key.clone(), place);
+        self.line[lane as usize].insert(place, key.clone());
     }
 
-    fn in_lane(&self, lane: Lane) -> impl Iterator<Item = &Place> {
-        self.line.range((lane, 0)..=(lane, u64::MAX)).map(|(place, _)| place)
+    fn in_lane(&self, lane: Lane) -> impl DoubleEndedIterator<Item = &Place> {
+        self.line[lane as usize].keys()
+    }
+
+    /// When the first new parent may have its pass.
+    fn next_lull(&self) -> Option<Instant> {
+        let (first, last) = (self.in_lane(Lane::New).next()?, self.in_lane(Lane::New).next_back()?);
+        Some((last.1 + LULL).min(first.1 + LONGEST_DELAY))
     }
 
     /// Returns whether any timer was due.
@@ -73,11 +90,15 @@ impl State {
         fired
     }
 
-    fn pop(&mut self, lanes: &[Lane]) -> Option<(ParentKey, Lane)> {
+    fn pop(&mut self, lanes: &[Lane], now: Instant) -> Option<(ParentKey, Lane)> {
         let repairing = self.running.values().any(|(lane, _)| *lane == Lane::Repair);
-        let open = lanes.iter().filter(|lane| !(repairing && **lane == Lane::Rollout));
+        let open = lanes.iter().filter(|lane| match lane {
+            Lane::Rollout => !repairing,
+            Lane::New => self.next_lull().is_some_and(|lull| lull <= now),
+            _ => true,
+        });
         let place = *open.flat_map(|lane| self.in_lane(*lane)).next()?;
-        let key = self.line.remove(&place)?;
+        let key = self.line[place.0 as usize].remove(&place)?;
         self.places.remove(&key);
         // The pass sets a new timer if it still needs one.
         if let Some((due, _)) = self.timed.remove(&key) {
@@ -123,10 +144,11 @@ impl Queue {
                 if state.fire_timers() {
                     self.changed.notify_waiters();
                 }
-                if let Some(taken) = state.pop(lanes) {
+                if let Some(taken) = state.pop(lanes, Instant::now()) {
                     return taken;
                 }
-                state.timers.first().map(|(due, _)| *due)
+                let lull = state.next_lull().filter(|_| lanes.contains(&Lane::New));
+                state.timers.first().map(|(due, _)| *due).into_iter().chain(lull).min()
             };
             match next_timer {
                 Some(due) => drop(timeout_at(due, changed).await),
@@ -146,7 +168,7 @@ impl Queue {
     /// Queued or running.
     pub fn len(&self, lane: Lane) -> usize {
         let state = self.state.lock();
-        state.in_lane(lane).count() + state.running.values().filter(|(from, _)| *from == lane).count()
+        state.line[lane as usize].len() + state.running.values().filter(|(from, _)| *from == lane).count()
     }
 }
 
@@ -157,7 +179,7 @@ mod tests {
     const ALL: &[Lane] = &[Lane::Repair, Lane::Fresh, Lane::Rollout, Lane::Survey];
 
     fn pop(queue: &Queue) -> Option<(String, Lane)> {
-        queue.state.lock().pop(ALL).map(|(key, lane)| (key.to_string(), lane))
+        queue.state.lock().pop(ALL, Instant::now()).map(|(key, lane)| (key.to_string(), lane))
     }
 
     #[test]
@@ -170,6 +192,20 @@ mod tests {
         assert_eq!(pop(&queue), Some(("flooded".into(), Lane::Repair)));
         assert_eq!(pop(&queue), Some(("first".into(), Lane::Fresh)));
         assert_eq!(pop(&queue), None);
+    }
+
+    #[test]
+    fn a_new_parent_waits_for_a_lull_but_not_for_ever() {
+        let (mut state, start) = (State::default(), Instant::now());
+        let mut arrive = |after: Duration, name: &str| {
+            state.line[Lane::New as usize].insert((Lane::New, start + after, 0), ParentKey::from_mark(name));
+            state.next_lull().map(|lull| lull - start)
+        };
+        assert_eq!(arrive(Duration::ZERO, "first"), Some(LULL));
+        assert_eq!(arrive(LULL / 2, "second"), Some(LULL + LULL / 2));
+        assert_eq!(arrive(LONGEST_DELAY, "last"), Some(LONGEST_DELAY));
+        assert_eq!(state.pop(&[Lane::New], start + LULL), None);
+        assert_eq!(state.pop(&[Lane::New], start + LONGEST_DELAY).unwrap().0.as_str(), "first");
     }
 
     #[test]

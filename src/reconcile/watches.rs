@@ -138,9 +138,12 @@ impl Reconciler {
         if now.is_none() {
             self.seed_changed.notify_one();
         }
-        let damaged = change.happened != Happened::Added
-            && !marks::is_pending(&change.object)
-            && !change.object.is_deleting();
+        let lane = match change.happened {
+            Happened::Added if marks::is_pending(&change.object) => Lane::New,
+            Happened::Added => Lane::Fresh,
+            Happened::Changed if change.object.is_deleting() => Lane::Fresh,
+            _ => Lane::Repair,
+        };
         let keys =
             now.map(ParentKey::from_mark).into_iter().chain(change.was.clone().map(ParentKey::from_mark));
         // A companion whose parent is not stored is the sweep's business.
@@ -152,7 +155,7 @@ impl Reconciler {
                     lost.push(id);
                 }
             }
-            self.queue.push(&key, if damaged { Lane::Repair } else { Lane::Fresh });
+            self.queue.push(&key, lane);
         }
     }
 
@@ -185,7 +188,11 @@ impl Reconciler {
 
 impl ParentListener for Reconciler {
     fn parent_changed(&self, kind: &'static Kind, change: &Change) {
-        let lane = if change.happened == Happened::Listed { Lane::Survey } else { Lane::Fresh };
+        let lane = match change.happened {
+            Happened::Listed => Lane::Survey,
+            Happened::Added => Lane::New,
+            Happened::Changed | Happened::Deleted => Lane::Fresh,
+        };
         self.queue.push(&ParentKey::of(kind, &change.object), lane);
         // A deleted Project waits for its Shoots, and a Shoot for its Project.
         if kind.lifecycle.in_project && change.happened == Happened::Deleted {

@@ -198,7 +198,13 @@ fn others_objects_and_crds_are_admitted_intact() {
     wait_for_rest(&proxy);
 
     let Some(examples) = shared("upstream/examples") else { return };
-    let read = |name: &str| documents(&fs::read_to_string(examples.join(format!("{name}.yaml"))).unwrap());
+    let read = |name: &str| {
+        // The harness's YAML reader buffers only so many comments.
+        let text = fs::read_to_string(examples.join(format!("{name}.yaml"))).unwrap();
+        documents(
+            &text.lines().filter(|line| !line.trim_start().starts_with('#')).collect::<Vec<_>>().join("\n"),
+        )
+    };
     let apply =
         |object: &Value| cluster.kubectl(&["create", "--validate=strict", "-f-"], &object.to_string());
     for name in ["shoot--foobar--aws", "shoot--foo--bar"] {

@@ -65,9 +65,9 @@ fn any_sequence_ends_with_exactly_the_derived_companions() {
                 cluster.delete(path_of(parent))
             }
             45..49 => {
- let _ = cluster.dry_run().create(parent);
- continue;
- }
+                let _ = cluster.dry_run().create(parent);
+                continue;
+            }
             _ => {
                 trellis.kill();
                 trellis.restart();

@@ -38,9 +38,10 @@ fn watches_recover_and_show_when_they_are_stale() {
     for parent in [gardener_project("late"), shoot("late", "web")] {
         cluster.create(&parent).ok();
     }
-    let (_, problems) =
-        eventually("health fails", || trellis.probe("/healthz").filter(|(code, _)| *code == 503));
-    assert!(problems.contains("networkpolicies.networking.k8s.io is stale"), "{problems}");
+    eventually("health names the stale watch", || {
+        let (code, problems) = trellis.probe("/healthz").unwrap();
+        code == 503 && problems.contains("networkpolicies.networking.k8s.io is stale")
+    });
     assert!(
         trellis.metric("trellis_watch_staleness_seconds", &[("watch", "networkpolicies.networking.k8s.io")])
             >= 30.0
