@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo test lint deny generate bench fuzz binary image e2e
+.PHONY: help demo test cargo-test lint alerts deny generate bench fuzz binary image e2e
 
 IMAGE ?= trellis:dev
 BUILDER ?= docker
@@ -9,26 +9,29 @@ host = $(shell rustc -vV | sed -n 's/^host: //p')
 target_dir = $(or $(CARGO_TARGET_DIR),target)
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / {printf "make %-9s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "make %-11s %s\n", $$1, $$2}' Makefile
 
 demo: ## Show Trellis on a throwaway control plane. KEEP=1 leaves it up
 	@scripts/programs >/dev/null
 	cargo build --locked
 	@KEEP='$(KEEP)' scripts/demo '$(target_dir)/debug/trellis'
 
-test: ## Run every test that needs no nodes
+test: lint cargo-test ## Run the linters, the drift checks and every test that needs no nodes
+
+cargo-test: ## Run the tests alone
 	@scripts/programs >/dev/null
 	cargo test --locked --no-fail-fast
 
-lint: ## Check Rust, scripts, workflows, chart and alerts
+lint: ## Check Rust, scripts, workflows and the chart
 	cargo fmt --check
 	cargo clippy --locked --all-targets --test e2e -- -D warnings
-	shellcheck scripts/* .ci/run certs/generate
-	actionlint
-	PATH="$$(scripts/programs)" helm lint --strict --kube-version 1.34.0 charts/trellis
+	PATH="$$(scripts/programs linters)" && shellcheck scripts/* .ci/run certs/generate && actionlint .github/workflows/*
+	PATH="$$(scripts/programs)" && helm lint --strict --kube-version 1.34.0 charts/trellis
+
+alerts: ## Test the alert rules. Needs promtool
 	promtool test rules tests/alerts.yaml
 
-deny: ## Check the dependencies' licences, sources and duplicates
+deny: ## Check the dependencies' licences, sources and duplicates. Needs cargo-deny
 	cargo deny --locked check bans licenses sources
 
 generate: ## Rewrite the CRDs, schemas and reference pages

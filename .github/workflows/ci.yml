@@ -24,7 +24,7 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - run: .ci/run
       - name: Check for security advisories
-        run: ~/.cache/trellis/lint/bin/cargo-deny --locked check advisories
+        run: ~/.cache/trellis/ci/bin/cargo-deny --locked check advisories
 
   e2e:
     runs-on: ubuntu-24.04
