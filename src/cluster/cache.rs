@@ -25,6 +25,8 @@ pub enum Happened {
     Added,
     Changed,
     Deleted,
+    /// A listing has ended, and `object` is null. What came and went unseen before it has no event.
+    Synced,
 }
 
 pub struct Change {

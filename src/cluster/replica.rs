@@ -15,7 +15,7 @@ use tokio::{
 
 use super::{
     api::{Api, ApiError, CONFIG_MAPS, CRDS, NAMESPACES, Resource},
-    cache::{Change, Indexer},
+    cache::{Change, Happened, Indexer},
     discovery::{self, Served},
     watch::{Spec, Watch, WatchSet, Watcher},
 };
@@ -91,7 +91,8 @@ impl Replica {
         let groups: BTreeSet<String> =
             self.api_versions.iter().filter_map(|version| Some(version.split_once('/')?.0.into())).collect();
         let listener = Arc::new(move |change: Change| {
-            if change.object.name().split_once('.').is_some_and(|(_, group)| groups.contains(group)) {
+            let ours = change.object.name().split_once('.').is_some_and(|(_, group)| groups.contains(group));
+            if change.happened == Happened::Synced || (ours && change.happened != Happened::Listed) {
                 changed.notify_one();
             }
         });
@@ -121,6 +122,9 @@ impl Replica {
     fn parent_watch(&self, kind: &'static Kind, served: &Served) -> Option<(ApiKind, Spec)> {
         let listeners = self.listeners.clone();
         let listener = Arc::new(move |change: Change| {
+            if change.happened == Happened::Synced {
+                return;
+            }
             let listening: Vec<_> = listeners.lock().iter().filter_map(Weak::upgrade).collect();
             listening.iter().for_each(|listener| listener.parent_changed(kind, &change));
         });

@@ -18,14 +18,14 @@ use kube::{
 };
 use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Deserializer, de::Error as _};
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tower::BoxError;
 
 use super::{
     api::{Api, METADATA, METADATA_LIST, Resource, describe},
-    cache::{Cache, Change, Indexer},
+    cache::{Cache, Change, Happened, Indexer},
 };
 use crate::{metrics::METRICS, object::decode};
 
@@ -222,7 +222,10 @@ fn record(cache: &Cache, event: Event<Raw>, listener: &Listener) {
     let parse = |raw: Raw| decode(raw.json.get().as_bytes()).ok();
     let change = match event {
         Event::Init => return cache.begin_listing(),
-        Event::InitDone => return cache.end_listing(&**listener),
+        Event::InitDone => {
+            cache.end_listing(&**listener);
+            Some(Change { happened: Happened::Synced, object: Value::Null, was: None })
+        }
         Event::InitApply(raw) => parse(raw).and_then(|object| cache.put(object, true)),
         Event::Apply(raw) => parse(raw).and_then(|object| cache.put(object, false)),
         Event::Delete(raw) => parse(raw).and_then(|object| cache.delete(object)),

@@ -48,8 +48,8 @@ pub fn assess(
         Holder::Parent => {
             let wanted = marks::confirmed(companion, owner.kind, owner.object);
             let outdated = found.annotation(marks::DIGEST) != wanted.annotation(marks::DIGEST);
-            // An identity that an abandoned try wrote must be replaced before it is confirmed.
-            if outdated && marks::is_pending(found) && !companion.id.is_namespace() {
+            // An identity or a UID that an abandoned try wrote must be replaced before it is confirmed.
+            if outdated && marks::is_pending(found) {
                 State::Outdated
             } else if !is_bound(owner, found) {
                 State::Unconfirmed
@@ -127,6 +127,21 @@ mod tests {
         assert_eq!(state(json!({"spec": {"ingress": [{}]}})), State::Drifted);
         assert_eq!(state(annotated(marks::PARENT_UID, "before-the-restore")), State::Unconfirmed);
         assert_eq!(state(annotated(marks::PARENT, "Other/x")), State::Taken("belongs to Other/x".into()));
+    }
+
+    #[test]
+    fn what_a_rival_create_wrote_is_rewritten_before_it_is_confirmed() {
+        let (case, mut rival) = (Case::shoot(json!({})), Case::shoot(json!({})));
+        rival.parent["metadata"]["uid"] = "never-stored".into();
+        for kind in ["Namespace", "ConfigMap"] {
+            let found =
+                marks::pending(&rival.companion(kind), &rival.owner(), "tenant", jiff::Timestamp::UNIX_EPOCH);
+            let facts = [(ObjectRef::of(&found), Some(found))].into();
+            assert_eq!(
+                assess(&case.owner(), &case.companion(kind), &case.derive(), &facts, "trellis-system"),
+                State::Outdated
+            );
+        }
     }
 
     #[test]

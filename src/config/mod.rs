@@ -303,6 +303,11 @@ macro_rules! builtins {
         }
 
         impl Builtins {
+            /// A companion's mark names a group that is switched off.
+            pub fn disown(&self, definition: &str) -> bool {
+                [$(Builtin::$variant),*].into_iter().any(|builtin| builtin.definition() == definition && !self.has(builtin))
+            }
+
             pub fn has(&self, builtin: Builtin) -> bool {
                 match builtin {
                     $(Builtin::$variant => self.$field,)*

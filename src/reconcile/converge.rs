@@ -52,6 +52,7 @@ impl Pass<'_> {
         let mut rounds = 0;
         let (derivation, mut round) = loop {
             let derivation = self.lookup.derive_fully(self.kind, &parent, |id| reconciler.cached(id)).await?;
+            self.reread_unmarked(&derivation).await?;
             let round = self.round(&parent, &derivation).await?;
             rounds += 1;
             match round.wrote {
@@ -100,6 +101,18 @@ impl Pass<'_> {
             self.lookup.project = project.map(|project| project.name().into());
         }
         Ok(self.lookup.learn_identity(replica, self.kind).await?)
+    }
+
+    /// Adoption asks who wrote an object, which the caches do not keep.
+    async fn reread_unmarked(&mut self, derivation: &Derivation) -> Result<(), Halt> {
+        let unmarked = |id: &&ObjectRef| {
+            self.lookup.found(id).is_some_and(|found| {
+                marks::parent_of(found).is_none() && found.items("/metadata/managedFields").is_empty()
+            })
+        };
+        let ids =
+            derivation.companions.iter().map(|companion| &companion.id).filter(unmarked).cloned().collect();
+        Ok(self.lookup.fetch(ids).await?)
     }
 
     /// A failed call goes into the status and the pass goes on. Any other halt ends it.

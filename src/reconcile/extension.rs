@@ -44,8 +44,7 @@ impl Pass<'_> {
             && matches!(operation, Operation::Migrate | Operation::Migrated | Operation::Delete)
             && !paused
         {
-            let migrating =
-                self.parent.annotation(ANNOTATION) == Some("migrate") && !self.parent.is_deleting();
+            let migrating = self.parent.annotation(ANNOTATION) == Some("migrate");
             self.remove_finalizers().await?;
             if migrating {
                 self.remove_annotation(ANNOTATION).await?;

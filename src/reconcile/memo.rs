@@ -20,8 +20,8 @@ pub struct Memo {
     pub lost: Vec<ObjectRef>,
     /// Objects that look drifted but that a write would not change: their version, and what was wanted.
     pub verified: BTreeMap<ObjectRef, String>,
-    /// The parent's version after a status write that its CRD pruned.
-    pub status_pruned_at: Option<String>,
+    /// A status write that the parent's CRD pruned: the version after it, and its plain fields.
+    pub pruned_status: Option<String>,
     /// The checksums that the controller managers were last given.
     pub checksums: Option<String>,
     repairs: BTreeMap<ObjectRef, Repairs>,
@@ -41,7 +41,7 @@ impl Memo {
     pub fn is_blank(&self) -> bool {
         let counts = self.failures == 0 && self.conflicts == 0;
         let lists = self.lost.is_empty() && self.verified.is_empty() && self.repairs.is_empty();
-        counts && lists && self.status_pruned_at.is_none() && self.checksums.is_none()
+        counts && lists && self.pruned_status.is_none() && self.checksums.is_none()
     }
 
     pub fn after_success(&mut self) {

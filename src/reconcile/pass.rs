@@ -214,9 +214,10 @@ impl<'a> Pass<'a> {
             self.recheck_within(delay);
         }
         let Some(patch) = patch else { return Ok(()) };
-        if self.memo.status_pruned_at.is_some()
-            && self.memo.status_pruned_at.as_deref() == parent.resource_version()
-        {
+        let mut fields = patch.clone();
+        set(&mut fields, &["conditions"], Value::Null);
+        let attempt = |parent: &Value| format!("{} {fields}", parent["metadata"]["resourceVersion"]);
+        if self.memo.pruned_status == Some(attempt(&parent)) {
             return Ok(());
         }
         self.patch_status(patch).await?;
@@ -227,7 +228,7 @@ impl<'a> Pass<'a> {
         }
         // Someone else's CRD has no room for it. Writing it again would change nothing.
         let pruned = condition::find(&self.parent, condition::READY).is_none();
-        self.memo.status_pruned_at = self.parent.resource_version().filter(|_| pruned).map(Into::into);
+        self.memo.pruned_status = pruned.then(|| attempt(&self.parent));
         Ok(())
     }
 

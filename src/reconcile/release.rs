@@ -61,7 +61,7 @@ impl Pass<'_> {
         if keep {
             // The home goes last: its keep mark is the reason for all this, should a pass be cut short.
             self.delete_all(&fates.delete).await?;
-            if let Some(home) = own.filter(|home| owner.has_marked(home)) {
+            if let Some(home) = own.filter(|home| marked.contains(home)) {
                 self.unmark(&owner, home).await?;
             }
             return Ok(None);
@@ -123,6 +123,11 @@ impl Pass<'_> {
         self.lookup.fetch(hinted.filter(|id| !known.contains(id)).cloned().collect()).await?;
         let ours = |found: &&Value| marks::parent_of(found) == Some(self.key.as_str());
         marked.extend(self.lookup.facts.values().flatten().filter(ours).cloned());
+        // A group that is switched off is someone else's now, and its permissions may be gone.
+        let builtins = &self.lookup.config.builtins;
+        marked.retain(|found| {
+            !found.annotation(marks::DEFINITION).is_some_and(|definition| builtins.disown(definition))
+        });
         Ok(())
     }
 

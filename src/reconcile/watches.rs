@@ -30,8 +30,7 @@ impl Reconciler {
             changes.mark_unchanged();
             self.start_watches(&*self.replica.served().await);
             self.first_listings().await;
-            KINDS.into_iter().for_each(|kind| self.survey(kind));
-            self.seed_changed.notify_one();
+            self.survey_all();
             let _ = timeout(RESURVEY, changes.changed()).await;
         }
     }
@@ -71,10 +70,10 @@ impl Reconciler {
     /// Weak, because the reconciler owns the watches.
     fn listener(self: &Arc<Self>, handle: fn(&Self, &Change)) -> Listener {
         let reconciler = Arc::downgrade(self);
-        Arc::new(move |change| {
-            if let Some(reconciler) = reconciler.upgrade().filter(|_| change.happened != Happened::Listed) {
-                handle(&reconciler, &change);
-            }
+        Arc::new(move |change| match (reconciler.upgrade(), change.happened) {
+            (None, _) | (_, Happened::Listed) => {}
+            (Some(reconciler), Happened::Synced) => reconciler.survey_all(),
+            (Some(reconciler), _) => handle(&reconciler, &change),
         })
     }
 
@@ -101,6 +100,11 @@ impl Reconciler {
             }
         };
         let _ = timeout(Duration::from_secs(30), listed).await;
+    }
+
+    fn survey_all(&self) {
+        KINDS.into_iter().for_each(|kind| self.survey(kind));
+        self.seed_changed.notify_one();
     }
 
     fn survey(&self, kind: &'static Kind) {
@@ -189,7 +193,7 @@ impl Reconciler {
 impl ParentListener for Reconciler {
     fn parent_changed(&self, kind: &'static Kind, change: &Change) {
         let lane = match change.happened {
-            Happened::Listed => Lane::Survey,
+            Happened::Listed | Happened::Synced => Lane::Survey,
             Happened::Added => Lane::New,
             Happened::Changed | Happened::Deleted => Lane::Fresh,
         };

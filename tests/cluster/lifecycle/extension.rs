@@ -91,4 +91,12 @@ fn a_local_infrastructure_is_created_migrated_restored_and_deleted() {
     ask("restore");
     reaches(&path, "Restore", "Succeeded");
     cluster.must_get(&vpn);
+
+    // Someone else's finalizer holds it through a migration, which ends all the same.
+    cluster.patch(&path, json!({"metadata": {"finalizers": [EXTENSION, "example.com/theirs"]}})).ok();
+    cluster.delete(&path).ok();
+    reaches(&path, "Delete", "Succeeded");
+    ask("migrate");
+    reaches(&path, "Migrate", "Succeeded");
+    wait_for_rest(&proxy);
 }

@@ -115,8 +115,13 @@ fn a_project_waits_for_its_shoots_and_outlives_a_replace() {
     cluster.wait_until_gone(path_of(&project));
     assert_eq!(cluster.companions(&[NAMESPACE]), [] as [Value; 0]);
 
-    // A kind that is switched off still loses its finalizer, and no namespace.
-    let (off, home) = lived_in(&cluster, "off");
+    // A group or a kind that is switched off holds up no deletion, and loses no namespace.
+    let ((off, home), handed_over) = (lived_in(&cluster, "off"), lived_in(&cluster, "handed-over"));
+    cluster.install(brisk(json!({"builtins": {"projectNamespace": false, "shootNamespace": false}})));
+    trellis.restart();
+    cluster.delete(&handed_over.0).ok();
+    cluster.wait_until_gone(&handed_over.0);
+    cluster.assert_alive(&handed_over.1);
     cluster.install(brisk(json!({"derive": false})));
     trellis.restart();
     cluster.delete(&off).ok();

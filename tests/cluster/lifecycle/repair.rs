@@ -39,6 +39,9 @@ fn damage_is_repaired_in_place_and_then_nothing_is_written() {
     cluster.wait_for_event("Repaired", "Service shoot--dev--web/vpn-shoot, which was changed");
     eventually("each is counted", || trellis.metric("trellis_repairs_total", &[]) == 6.0);
 
+    cluster.patch(&vpn, json!({"metadata": {"annotations": null}})).ok();
+    cluster.wait_for(&vpn, "has its marks", |found| annotation(found, "trellis.garden/parent").is_some());
+
     let theirs = json!({"type": "APIServerAvailable", "status": "True", "reason": "Theirs"});
     cluster
         .patch(

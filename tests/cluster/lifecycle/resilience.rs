@@ -13,7 +13,7 @@ fn watches_recover_and_show_when_they_are_stale() {
     cluster.install(json!({}));
     let proxy = cluster.proxy();
     let trellis = cluster.launch().through(&proxy).start();
-    cluster.create_ready(&kubexcloud_project("dev"));
+    let project = cluster.create_ready(&kubexcloud_project("dev"));
     let policy = NETWORK_POLICY.at("kxc-proj-dev", POLICY);
     let repairs = |after: &str| {
         cluster.delete(&policy).ok();
@@ -23,6 +23,20 @@ fn watches_recover_and_show_when_they_are_stale() {
     repairs("a reset");
     proxy.expire_watches();
     repairs("a 410 event");
+    // The repaired policy comes and goes unseen, so the new listing looks like the last.
+    let unlisted = proxy.on("GET", "/v1/networkpolicies?", Fault::Hold);
+    cluster.patch(KUBEXCLOUD_PROJECT.named("dev"), annotated("trellis.garden/paused", "true")).ok();
+    cluster.delete(&policy).ok();
+    cluster.wait_until_unready(&project, "Paused", "NetworkPolicy");
+    eventually("the watch lists anew", || {
+        proxy.expire_watches();
+        unlisted.hits() > 0
+    });
+    cluster.patch(KUBEXCLOUD_PROJECT.named("dev"), annotated("trellis.garden/paused", Value::Null)).ok();
+    cluster.wait_until_ready(&project);
+    cluster.delete(&policy).ok();
+    unlisted.release();
+    cluster.wait_for(&policy, "is repaired after a gap", |_| true);
     for code in [410, 429] {
         let refusals = proxy.on_first(2, "WATCH", "/networkpolicies", Fault::Status(code));
         proxy.reset_watches();

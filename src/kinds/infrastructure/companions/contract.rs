@@ -14,6 +14,9 @@ use crate::{
 pub const FINALIZER: &str = "extensions.gardener.cloud/infrastructure";
 pub const ANNOTATION: &str = "gardener.cloud/operation";
 
+/// Starts each description, and so tells our operations from another extension's.
+const SIGNATURE: &str = "Trellis: ";
+
 fn last<'a>(object: &'a Value, field: &str) -> Option<&'a str> {
     object["status"]["lastOperation"][field].as_str()
 }
@@ -43,6 +46,11 @@ pub fn is_due(object: &Value, operation: Operation) -> bool {
     }
 }
 
+/// `None` if there was no operation yet.
+pub fn is_reported_by_trellis(object: &Value) -> Option<bool> {
+    Some(last(object, "description")?.starts_with(SIGNATURE))
+}
+
 pub fn is_triggered(object: &Value) -> bool {
     object.annotation(ANNOTATION) == Some("reconcile")
 }
@@ -56,7 +64,7 @@ fn last_operation(
 ) -> Value {
     json!({
         "type": format!("{operation:?}"), "state": state, "progress": progress,
-        "description": description, "lastUpdateTime": rfc3339(now),
+        "description": format!("{SIGNATURE}{description}"), "lastUpdateTime": rfc3339(now),
     })
 }
 
@@ -83,7 +91,8 @@ pub fn finish(
             status.set("lastError", Value::Null);
         }
         Err(error)
-            if last(object, "state") == Some("Error") && last(object, "description") == Some(error) => {}
+            if last(object, "state") == Some("Error")
+                && object.text("/status/lastError/description") == Some(error) => {}
         Err(error) => {
             status.set("lastOperation", last_operation(operation, "Error", 50, error, now));
             status.set("lastError", json!({"description": error, "lastUpdateTime": rfc3339(now)}));

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::KIND;
 use crate::{
-    companion::{Context, Derivation, FINALIZER, Lifecycle, condition, marks},
+    companion::{Context, Derivation, FINALIZER, Lifecycle, marks},
     config::{Builtin, Config},
     custom,
     object::{ApiKind, CONFIG_MAP, NETWORK_POLICY, Object, SERVICE},
@@ -45,11 +45,11 @@ fn finalizer(infrastructure: &Value, config: &Config) -> Option<&'static str> {
 }
 
 /// Every extension uses this finalizer's name. With the kind switched off it is ours only if the
-/// object shows that Trellis has handled it.
+/// last operation was Trellis's, or Trellis has admitted it and there was none yet.
 fn borrowed_finalizer(infrastructure: &Value, config: &Config) -> Option<&'static str> {
     let handled = KIND.derives(config)
-        || infrastructure.annotation(marks::CREATED_BY).is_some()
-        || condition::find(infrastructure, condition::READY).is_some();
+        || contract::is_reported_by_trellis(infrastructure)
+            .unwrap_or_else(|| infrastructure.annotation(marks::CREATED_BY).is_some());
     (handled && is_local(infrastructure, config)).then_some(contract::FINALIZER)
 }
 
@@ -84,4 +84,28 @@ fn vpn_service(home: &str) -> Value {
         "vpn-shoot",
         json!({"spec": {"type": "ClusterIP", "selector": {"app": "machine"}, "ports": [port]}}),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_real_providers_finalizer_is_never_taken_for_ours() {
+        let switched_off = Config { derive: false, ..Config::default() };
+        let ours = |status: Value| {
+            let metadata = json!({"annotations": {marks::CREATED_BY: "gardenlet"}});
+            borrowed_finalizer(
+                &json!({"metadata": metadata, "spec": {"type": "local"}, "status": status}),
+                &switched_off,
+            )
+            .is_some()
+        };
+        assert!(ours(Value::Null));
+        assert!(ours(
+            contract::start(&Value::Null, crate::companion::Operation::Create, jiff::Timestamp::UNIX_EPOCH)
+                .unwrap()
+        ));
+        assert!(!ours(json!({"lastOperation": {"description": "Successfully reconciled Infrastructure"}})));
+    }
 }

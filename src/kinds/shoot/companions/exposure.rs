@@ -4,18 +4,19 @@ use std::net::IpAddr;
 
 use serde_json::{Value, json};
 
-use super::{ControlPlane, aws};
+use super::{ControlPlane, aws, is_marked_for};
 use crate::{
     companion::{Context, Derivation},
     config::{Builtin, Config, Exposure, IngressGateway, Shoots},
     object::{
-        CONFIG_MAP, DESTINATION_RULE, ENVOY_FILTER, GATEWAY, NAMESPACE, Object, SERVICE, VIRTUAL_SERVICE,
-        set, sha256,
+        ApiKind, CONFIG_MAP, DESTINATION_RULE, ENVOY_FILTER, GATEWAY, NAMESPACE, Object, SERVICE,
+        VIRTUAL_SERVICE, set, sha256,
     },
     rules::names::is_subdomain,
 };
 
 pub const NAME: &str = "kube-apiserver";
+const ROUTES: [ApiKind; 3] = [GATEWAY, VIRTUAL_SERVICE, DESTINATION_RULE];
 
 fn labels() -> Value {
     json!({"app": "kubernetes", "role": "apiserver"})
@@ -23,12 +24,18 @@ fn labels() -> Value {
 
 pub(super) fn derive(plane: &ControlPlane, context: &Context, derivation: &mut Derivation) {
     let sni = context.config.shoots.exposure == Exposure::Sni;
-    let unrouted = derivation.begin(context, Builtin::Routing) && sni && !route(plane, context, derivation);
+    let routing = derivation.begin(context, Builtin::Routing) && sni;
+    if routing {
+        route(plane, context, derivation);
+    }
     if !derivation.begin(context, Builtin::ApiServerService) {
         return;
     }
-    let found = unrouted.then(|| derivation.read(context, SERVICE.named(Some(&plane.home), NAME))).flatten();
-    if found.is_some_and(|service| service["spec"]["type"] == "LoadBalancer") {
+    let mut read = |kind: ApiKind| derivation.read(context, kind.named(Some(&plane.home), NAME));
+    let balanced = routing && read(SERVICE).is_some_and(|service| service["spec"]["type"] == "LoadBalancer");
+    if balanced
+        && !ROUTES.into_iter().all(|kind| read(kind).is_some_and(|route| is_marked_for(plane.shoot, route)))
+    {
         derivation.wait(
             Builtin::ApiServerService,
             format!("Service {NAME} keeps its load balancer until SNI can replace it"),
@@ -59,29 +66,23 @@ fn service(home: &str, config: &Config) -> Value {
     service
 }
 
-/// Returns whether the routes could be derived.
-fn route(plane: &ControlPlane, context: &Context, derivation: &mut Derivation) -> bool {
+fn route(plane: &ControlPlane, context: &Context, derivation: &mut Derivation) {
     let shoots = &context.config.shoots;
     let hosts = match hosts(plane, shoots) {
         Ok(hosts) => hosts,
-        Err(message) => {
-            derivation.fail(Builtin::Routing, message);
-            return false;
-        }
+        Err(message) => return derivation.fail(Builtin::Routing, message),
     };
     if hosts.is_empty() {
         let message = "SNI routing waits for a host: set spec.dns.domain, or configure shoots.defaultDomain or shoots.internalDomain";
-        derivation.wait(Builtin::Routing, message);
-        return false;
+        return derivation.wait(Builtin::Routing, message);
     }
     for host in &hosts {
         derivation.add(Builtin::Routing, claim(plane, host, context.own_namespace));
     }
-    if ![GATEWAY, VIRTUAL_SERVICE, DESTINATION_RULE].iter().all(|kind| context.apis.serves(kind)) {
+    if !ROUTES.iter().all(|kind| context.apis.serves(kind)) {
         let message =
             "SNI routing waits for Istio: its Gateway, VirtualService and DestinationRule are not served";
-        derivation.wait(Builtin::Routing, message);
-        return false;
+        return derivation.wait(Builtin::Routing, message);
     }
     for object in routes(&plane.home, &hosts, &shoots.ingress_gateway) {
         derivation.add(Builtin::Routing, object);
@@ -89,7 +90,6 @@ fn route(plane: &ControlPlane, context: &Context, derivation: &mut Derivation) -
     if shoots.proxy_protocol_filter {
         filter(&plane.home, context, derivation);
     }
-    true
 }
 
 fn hosts(plane: &ControlPlane, shoots: &Shoots) -> Result<Vec<String>, String> {
@@ -245,6 +245,12 @@ mod tests {
         let derivation = case.derive();
         assert!(!derivation.companions.iter().any(|companion| companion.id.kind == SERVICE));
         assert!(!derivation.settled.contains_key("builtin:apiServerService"));
-        assert_eq!(case.serving_all().companion("Service").object["spec"]["type"], "ClusterIP");
+        let served = case.serving_all();
+        assert!(!served.derive().companions.iter().any(|companion| companion.id.kind == SERVICE));
+        let routes = ROUTES.map(|kind| served.confirmed(&kind.kind));
+        assert_eq!(
+            routes.into_iter().fold(served, Case::with).companion("Service").object["spec"]["type"],
+            "ClusterIP"
+        );
     }
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 pub use self::aws::is_outdated_image;
 use crate::{
-    companion::{Context, Derivation, Evidence, Home, Input, Lifecycle, marks},
+    companion::{Context, Derivation, Evidence, Home, Input, Lifecycle, ParentKey, marks},
     config::{Builtin, Config, Exposure},
     kinds::gardener_project::companions::ROLE,
     object::{
@@ -113,12 +113,21 @@ fn control_plane<'a>(
         Some(id) if id != current => {
             return Err(format!("status.technicalID is {id:?}, but must be {current} or {legacy}"));
         }
-        _ => current,
+        Some(_) => current,
+        // A restore brings no status, so only the marks show that a home has the old form.
+        None => match derivation.read(context, NAMESPACE.named(None, &legacy)) {
+            Some(found) if is_marked_for(shoot, found) && !marks::is_pending(found) => legacy,
+            _ => current,
+        },
     };
     let found = derivation.read(context, NAMESPACE.named(None, &home));
     let recorded = found.filter(|found| !marks::is_pending(found)).and_then(|found| found.annotation(UID));
     let uid = shoot.text("/status/uid").or(recorded.filter(|uid| !uid.is_empty())).or(shoot.uid());
     Ok(ControlPlane { shoot, project, home, uid })
+}
+
+fn is_marked_for(shoot: &Value, found: &Value) -> bool {
+    marks::parent_of(found) == Some(ParentKey::of(&super::KIND, shoot).as_str())
 }
 
 /// A field of the wrong type would read as absent, and what it had given would be pruned.
@@ -181,6 +190,21 @@ mod tests {
         assert_eq!(with("shoot-dev-web").home.as_deref(), Some("shoot-dev-web"));
         let stolen = with("shoot--prod--web");
         assert!(stolen.companions.is_empty() && stolen.failed[0].message.contains("status.technicalID"));
+    }
+
+    #[test]
+    fn a_restored_shoot_finds_its_old_form_home_by_the_marks() {
+        let home = |parent: &str| {
+            let marked = json!({"metadata": {"annotations": {marks::PARENT: parent, UID: "first-uid"}}});
+            let derivation =
+                Case::shoot(json!({})).with(NAMESPACE.object(None, "shoot-dev-web", marked)).derive();
+            json!([derivation.home, derivation.status["uid"]])
+        };
+        assert_eq!(home("Shoot.core.gardener.cloud/garden-dev/web"), json!(["shoot-dev-web", "first-uid"]));
+        assert_eq!(
+            home("Shoot.core.gardener.cloud/garden-other/web"),
+            json!(["shoot--dev--web", "parent-uid"])
+        );
     }
 
     #[test]
