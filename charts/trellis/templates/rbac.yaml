@@ -69,6 +69,13 @@ rules:
     resources: [rolebindings]
     verbs: [list]
   {{- end }}
+  {{- if or $on.routing $on.readvertiser }}
+  # Routes and the readvertiser need this Service's addresses, whoever makes it.
+  - apiGroups: [""]
+    resources: [services]
+    resourceNames: [kube-apiserver]
+    verbs: [get]
+  {{- end }}
   {{- if $on.readvertiser }}
   # The readvertiser waits for its Secret, and follows it.
   - apiGroups: [""]
