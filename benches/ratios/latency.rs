@@ -38,9 +38,9 @@ struct Sides<'a> {
 
 pub fn run(plan: &Plan, table: &mut Table) {
     let (hooked, bare, port) = (start_cluster(), start_cluster(), free_port());
-    hooked
-        .install(fixtures::with(values(), json!({"webhook": {"url": format!("https://127.0.0.1:{port}")}})));
-    let sides = Sides { hooked: &hooked, trellis: hooked.launch().port(port).start(), bare: &bare };
+    let direct = fixtures::with(values(), json!({"webhook": {"url": format!("https://127.0.0.1:{port}")}}));
+    hooked.install(direct.clone());
+    let mut sides = Sides { hooked: &hooked, trellis: hooked.launch().port(port).start(), bare: &bare };
     for crd in documents(&helm_template(&json!({})).ok()).iter().filter(|object| object["kind"] == CRD.kind) {
         bare.wait_until_served(&bare.create(crd).ok());
     }
@@ -56,17 +56,18 @@ pub fn run(plan: &Plan, table: &mut Table) {
             table.compare(&what.replace("{}", name), "ms", times, goal);
         }
     };
+    let project = sides.sample(&fixtures::kubexcloud_project(SAMPLE));
+    let loads = [(1, plan.scaled(60)), (50, plan.scaled(150).max(50))];
     if plan.wants(Row::Project) {
-        let objects = sides.sample(&fixtures::kubexcloud_project(SAMPLE));
-        for (clients, count) in [(1, plan.scaled(60)), (50, plan.scaled(150).max(50))] {
+        for (clients, count) in loads {
             let what = format!("Create a Project, {clients} at a time: {{}} / own writes");
-            report(&what, &sides.creates(&objects, clients, count), [Goal::Ratio(1.25), Goal::Ratio(1.5)]);
+            report(&what, &sides.creates(&project, 1, clients, count), [Goal::Ratio(1.25), Goal::Ratio(1.5)]);
         }
     }
     if plan.wants(Row::Shoot) {
         let objects = sides.sample(&fixtures::aws_shoot(PROJECT, SAMPLE));
         let what = format!("Create a Shoot with SNI, {} objects: {{}} / own writes", objects.len());
-        report(&what, &sides.creates(&objects, 1, plan.scaled(30)), [Goal::Ratio(1.0), Goal::Report]);
+        report(&what, &sides.creates(&objects, 1, 1, plan.scaled(30)), [Goal::Ratio(1.0), Goal::Report]);
     }
     if plan.wants(Row::DryRun) {
         report(
@@ -74,6 +75,15 @@ pub fn run(plan: &Plan, table: &mut Table) {
             &sides.dry_runs(plan.scaled(60)),
             [Goal::Report; 2],
         );
+    }
+    if plan.wants(Row::Project) {
+        // What the API server adds for two webhook calls alone: no guards, and the client writes all.
+        hooked.install(fixtures::with(direct, json!({"config": {"derive": false}})));
+        sides.trellis.restart();
+        for (clients, count) in loads {
+            let what = format!("Floor, {clients} at a time: own writes with derive off: {{}} / own writes");
+            report(&what, &sides.creates(&project, project.len(), clients, count), [Goal::Report; 2]);
+        }
     }
 }
 
@@ -98,10 +108,11 @@ impl Sides<'_> {
         objects
     }
 
-    fn creates(&self, objects: &[Value], clients: usize, count: usize) -> [Vec<f64>; 2] {
+    /// On the side with Trellis, the client writes only the first `sent` objects.
+    fn creates(&self, objects: &[Value], sent: usize, clients: usize, count: usize) -> [Vec<f64>; 2] {
         interleave(ROUNDS, |side, _| {
             let (api, objects): (&Client, _) =
-                if side == 0 { (self.hooked, &objects[..1]) } else { (self.bare, objects) };
+                if side == 0 { (self.hooked, &objects[..sent]) } else { (self.bare, objects) };
             let copy = |_| objects.iter().map(renamed(self.hooked.serial())).collect::<Vec<_>>();
             let copies: Vec<_> = (0..count).map(copy).collect();
             let times = in_parallel(clients, count, |index| {

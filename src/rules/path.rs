@@ -4,14 +4,16 @@ use std::fmt::Write;
 
 use super::shape::{MAX_ENTRIES, Shape};
 
-const _: () = assert!(MAX_ENTRIES <= u16::MAX as usize);
+const _: () = assert!(MAX_ENTRIES < u16::MAX as usize);
 
-/// Positions of fields and list entries, from the root. No declared type is deeper.
+/// No declared type is deeper.
+const MAX_DEPTH: usize = 12;
+
+/// Positions of fields and list entries, sixteen bits each, the last in the lowest. Each is stored
+/// plus one, so zero ends the path. Whole words stay in registers, where an indexed array would not,
+/// and every access to a field makes a path.
 #[derive(Clone, Copy, Default)]
-pub struct Path {
-    positions: [u16; 11],
-    depth: u16,
-}
+pub struct Path([u64; MAX_DEPTH / 4]);
 
 pub enum Step {
     Field(&'static str),
@@ -20,20 +22,28 @@ pub enum Step {
 
 impl Path {
     #[inline]
-    pub fn then(mut self, position: usize) -> Self {
-        if let Some(next) = self.positions.get_mut(usize::from(self.depth)) {
-            *next = position as u16;
-            self.depth += 1;
-        }
-        self
+    pub fn then(self, position: usize) -> Self {
+        let [low, middle, high] = self.0;
+        Self([
+            low << 16 | u64::from((position as u16).saturating_add(1)),
+            middle << 16 | low >> 48,
+            high << 16 | middle >> 48,
+        ])
+    }
+
+    /// From the root.
+    fn positions(self) -> impl Iterator<Item = u16> {
+        let stored =
+            self.0.into_iter().rev().flat_map(|word| [48, 32, 16, 0].map(|shift| (word >> shift) as u16));
+        stored.filter_map(|stored| stored.checked_sub(1))
     }
 
     pub fn depth(&self) -> usize {
-        self.depth.into()
+        self.positions().count()
     }
 
     pub fn steps(self, mut shape: &'static Shape) -> impl Iterator<Item = Step> {
-        self.positions.into_iter().take(self.depth()).map_while(move |position| {
+        self.positions().map_while(move |position| {
             if let Shape::List(item) = shape {
                 shape = item;
                 return Some(Step::Index(position));

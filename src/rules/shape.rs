@@ -237,7 +237,10 @@ impl de::Visitor<'_> for Position {
     }
 
     fn visit_str<E: de::Error>(self, key: &str) -> Result<Option<usize>, E> {
-        match self.0.fields().iter().position(|field| field.name == key) {
+        // Comparing one byte first spares most calls to memcmp.
+        let is_it =
+            |field: &Field| field.name.as_bytes().last() == key.as_bytes().last() && field.name == key;
+        match self.0.fields().iter().position(is_it) {
             None if matches!(self.0, Shape::Object(_, Unknown::Refused)) => Err(E::custom("unknown field")),
             position => Ok(position),
         }
