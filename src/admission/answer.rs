@@ -60,6 +60,10 @@ impl Refusal {
         Self::new(400, "BadRequest", format!("the object cannot be read: {error}"))
     }
 
+    pub fn too_large(message: String) -> Self {
+        Self::new(413, "RequestEntityTooLarge", message)
+    }
+
     pub fn conflict(message: String) -> Self {
         Self::new(409, "Conflict", message)
     }

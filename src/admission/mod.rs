@@ -1,6 +1,7 @@
 //! Answering reviews: defaults, verdicts, and the first write of each companion.
 
 mod answer;
+mod budget;
 mod ledger;
 mod mutate;
 mod provision;
@@ -15,6 +16,7 @@ use tokio::time::Instant;
 
 use self::{
     answer::{Allowed, Refusal},
+    budget::Budget,
     ledger::Ledger,
     review::Review,
 };
@@ -39,6 +41,7 @@ pub struct Admission {
     config: Arc<Config>,
     replica: Option<Arc<Replica>>,
     ledger: Arc<Ledger>,
+    budget: Budget,
 }
 
 /// One review of a parent.
@@ -56,7 +59,7 @@ impl Admission {
         if let Some(replica) = &replica {
             replica.listen(Arc::<Ledger>::downgrade(&ledger));
         }
-        Self { config, replica, ledger }
+        Self { config, replica, ledger, budget: Budget::new() }
     }
 
     pub async fn review(
@@ -69,19 +72,34 @@ impl Admission {
         let review = Review::parse(body)?;
         let deadline = started + timeout.unwrap_or(DEFAULT_TIMEOUT).min(Duration::from_secs(30)) * 4 / 5;
         let kind = Kind::find(&review.kind.group, &review.kind.kind);
-        let outcome = match (kind.filter(|kind| (kind.enabled)(&self.config)), webhook) {
-            _ if !review.sub_resource.is_empty() => Ok(Allowed::default()),
-            (Some(kind), Webhook::Mutate) => {
-                Call { admission: self, review: &review, kind, deadline }.mutate().await
-            }
-            (Some(kind), Webhook::Validate) => {
-                Call { admission: self, review: &review, kind, deadline }.validate().await
-            }
-            (None, Webhook::Mutate) => Box::pin(self.configure_workload(&review, deadline)).await,
-            (None, Webhook::Validate) => Ok(Allowed::default()),
-        };
+        let outcome = self.decide(webhook, kind, &review, deadline).await;
         record(webhook, kind, &review, &outcome, started.elapsed());
         Ok(answer::encode(&review, &outcome))
+    }
+
+    async fn decide(
+        &self,
+        webhook: Webhook,
+        kind: Option<&'static Kind>,
+        review: &Review<'_>,
+        deadline: Instant,
+    ) -> Result<Allowed, Refusal> {
+        if !review.sub_resource.is_empty() {
+            return Ok(Allowed::default());
+        }
+        let _share = self.budget.reserve(review, self.config.derive, deadline).await?;
+        let call = kind.filter(|kind| (kind.enabled)(&self.config)).map(|kind| Call {
+            admission: self,
+            review,
+            kind,
+            deadline,
+        });
+        match (call, webhook) {
+            (Some(call), Webhook::Mutate) => call.mutate().await,
+            (Some(call), Webhook::Validate) => call.validate().await,
+            (None, Webhook::Mutate) => Box::pin(self.configure_workload(review, deadline)).await,
+            (None, Webhook::Validate) => Ok(Allowed::default()),
+        }
     }
 }
 

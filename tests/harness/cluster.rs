@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    io::{BufRead, BufReader},
+    io::{BufRead, BufReader, Write},
     ops::Deref,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
@@ -48,6 +48,12 @@ impl Cluster {
             serial: AtomicUsize::new(0),
             forwarder: Forwarder::start(),
         }
+    }
+
+    /// Kills the API server, and returns when the next one is ready.
+    pub fn restart_api_server(&self) {
+        self.script.stdin.as_ref().unwrap().write_all(b"restart\n").unwrap();
+        super::eventually("the API server is back", || fs::remove_file(self.directory.join("restarted")));
     }
 
     /// The API server's.

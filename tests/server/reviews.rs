@@ -65,6 +65,10 @@ async fn refuses_an_unreadable_object_with_the_uid_of_its_review() {
     assert_eq!(response["allowed"], false);
     assert_eq!(response["status"]["details"]["causes"][0]["field"], "spec.provider.workers", "{response}");
 
+    let crowded = review("crowded", shoot(json!({"unknown": vec![json!({"a": 0}); 60_000]})));
+    let response = server.endpoint.post("/mutate", crowded).await.unwrap().response("crowded");
+    assert_eq!((&response["allowed"], &response["status"]["code"]), (&json!(false), &json!(413)));
+
     let deep = "[".repeat(50_000) + &"]".repeat(50_000);
     let nested = review("nested", shoot(json!({"provider": {"workers": "DEEP"}}))).replace("\"DEEP\"", &deep);
     for path in ["/mutate", "/validate"] {

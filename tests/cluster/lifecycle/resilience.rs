@@ -67,6 +67,21 @@ fn watches_recover_and_show_when_they_are_stale() {
 }
 
 #[test]
+fn it_recovers_unaided_when_the_api_server_restarts() {
+    let cluster = Cluster::start();
+    let trellis = cluster.run_trellis(brisk(json!({})));
+    cluster.create_ready(&kubexcloud_project("before"));
+    cluster.restart_api_server();
+    let policy = NETWORK_POLICY.at("kxc-proj-before", POLICY);
+    cluster.delete(&policy).ok();
+    // The new API server's own webhook caches may still be filling.
+    let after = eventually("a create passes", || cluster.create(&kubexcloud_project("after")).result());
+    cluster.wait_until_ready(&after);
+    cluster.wait_for(&policy, "is repaired", |_| true);
+    eventually("it is healthy", || trellis.probe("/healthz").unwrap().0 == 200);
+}
+
+#[test]
 fn an_unreadable_shoot_or_a_flood_does_not_stop_the_others() {
     let cluster = Cluster::start();
     let mut trellis = cluster.run_trellis(brisk(json!({})));

@@ -12,7 +12,7 @@ use crate::{
 #[test]
 fn leftovers_go_after_the_grace_but_work_and_adopted_namespaces_stay() {
     let cluster = Cluster::start();
-    cluster.install(brisk(json!({"reconciler": {"sweepLimit": 2}})));
+    cluster.install(brisk(json!({})));
     let proxy = cluster.proxy();
     // No sweep until everything is laid out.
     let leaderless = proxy.on("*", "/leases", Fault::Status(500));
@@ -60,6 +60,31 @@ fn leftovers_go_after_the_grace_but_work_and_adopted_namespaces_stay() {
     cluster.must_get(NETWORK_POLICY.at("kxc-proj-used", POLICY));
     assert_eq!(trellis.metric("trellis_sweeps_total", &[("kind", "Namespace")]), 2.0);
     eventually("the held ones are counted", || trellis.metric("trellis_orphaned_companions", &[]) == 4.0);
+}
+
+#[test]
+fn a_pass_of_the_sweep_takes_no_more_than_its_limit() {
+    let cluster = Cluster::start();
+    let trellis = cluster.run_trellis(brisk(json!({"reconciler": {"sweepLimit": 1}})));
+    cluster.refuse_labelled(KUBEXCLOUD_PROJECT);
+    for name in ["one", "two", "three"] {
+        cluster.create(&doomed(kubexcloud_project(name))).refused(500, "refuser");
+    }
+    eventually("all are swept", || trellis.metric("trellis_sweeps_total", &[]) == 3.0);
+    let logs = trellis.logs();
+    let swept = logs.lines().filter(|line| line.contains(r#""message":"swept""#));
+    let time = |line| {
+        serde_json::from_str::<serde_json::Value>(line).unwrap()["timestamp"]
+            .as_str()
+            .unwrap()
+            .parse()
+            .unwrap()
+    };
+    let times: Vec<jiff::Timestamp> = swept.map(time).collect();
+    // Passes are at least a second apart, however slow the machine.
+    let gaps: Vec<_> =
+        times.windows(2).map(|pair| pair[1].duration_since(pair[0]).as_millis() > 900).collect();
+    assert_eq!(gaps, [true, true]);
 }
 
 #[test]
