@@ -305,7 +305,7 @@ macro_rules! builtins {
         impl Builtins {
             /// A companion's mark names a group that is switched off.
             pub fn disown(&self, definition: &str) -> bool {
-                [$(Builtin::$variant),*].into_iter().any(|builtin| builtin.definition() == definition && !self.has(builtin))
+                Builtin::all().any(|builtin| builtin.definition() == definition && !self.has(builtin))
             }
 
             pub fn has(&self, builtin: Builtin) -> bool {
@@ -322,6 +322,10 @@ macro_rules! builtins {
         }
 
         impl Builtin {
+            pub fn all() -> impl Iterator<Item = Self> {
+                [$(Self::$variant),*].into_iter()
+            }
+
             /// What stands in the mark of its companions. A user's definition cannot have such a name.
             pub fn definition(self) -> &'static str {
                 match self {

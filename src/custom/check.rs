@@ -54,6 +54,12 @@ fn parents_of(builtin: Builtin) -> Vec<&'static Kind> {
     }
 }
 
+/// The schema of `replaces`, so that Helm refuses what start-up would.
+pub(super) fn replaceable(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    let groups: Vec<_> = Builtin::all().filter(|builtin| !parents_of(*builtin).is_empty()).collect();
+    schemars::json_schema!({"type": "string", "enum": groups})
+}
+
 fn check_definition(path: &str, definition: &Definition, config: &Config, problems: &mut Problems) {
     let at = |key: &str| format!("{path}.{key}");
     let mut variables = vec![Variable::Object, Variable::Home, Variable::Creator];

@@ -38,6 +38,8 @@ pub struct Definition {
     #[serde(default)]
     pub keep: bool,
     /// The group of built-in companions whose place it takes, for the parents that it matches.
+    #[serde(default)]
+    #[schemars(schema_with = "super::check::replaceable")]
     pub replaces: Option<Builtin>,
     /// `true`: the object has no namespace. Only `render` needs this, and only for a custom resource.
     #[serde(default)]

@@ -49,7 +49,7 @@
 {{- range $resource, $inUse := $builtin }}
 {{- if $inUse }}{{ $used = append $used $resource }}{{ end }}
 {{- end }}
-{{- range dig "companions" list .Values.config }}
+{{- range dig "companions" list (include "trellis.config" . | fromJson) }}
 {{- if and $on.derive .object }}
 {{- $of := include "trellis.definitionResource" . | fromYaml }}
 {{- $used = append $used (printf "%s/%s" $of.group $of.resource) }}

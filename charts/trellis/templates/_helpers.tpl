@@ -25,9 +25,25 @@ metadata:
 system:serviceaccount:{{ .Release.Namespace }}:trellis
 {{- end }}
 
+{{/* Removes the null entries of a map, and of the maps in it: to Trellis, null means unset. */}}
+{{- define "trellis.dropNulls" -}}
+{{- range $key, $value := . }}
+{{- if kindIs "invalid" $value }}{{ $_ := unset $ $key }}
+{{- else if kindIs "map" $value }}{{ include "trellis.dropNulls" $value }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* The configuration, for templates that look into it. */}}
+{{- define "trellis.config" -}}
+{{- $config := deepCopy (.Values.config | default dict) }}
+{{- include "trellis.dropNulls" $config }}
+{{- toJson $config }}
+{{- end }}
+
 {{/* The parent kinds, by the name of their switch under `crds`. */}}
 {{- define "trellis.parents" -}}
-{{- $config := .Values.config -}}
+{{- $config := include "trellis.config" . | fromJson -}}
 kubexcloudProjects:
   group: cloud.kubexcloud.com
   version: v1alpha1
@@ -56,7 +72,7 @@ infrastructures:
 
 {{/* What the configuration has Trellis do. The defaults are those of src/config. */}}
 {{- define "trellis.features" -}}
-{{- $config := .Values.config }}
+{{- $config := include "trellis.config" . | fromJson }}
 {{- $parents := include "trellis.parents" . | fromYaml }}
 {{- $derive := dig "derive" true $config }}
 {{- $projects := and $derive (or $parents.kubexcloudProjects.enabled $parents.gardenerProjects.enabled) }}

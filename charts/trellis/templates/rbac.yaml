@@ -46,7 +46,7 @@ rules:
     resources: {{ toJson $resources }}
     verbs: [get, list, watch, create, patch, delete]
   {{- end }}
-  {{- range $definition := dig "companions" list .Values.config }}
+  {{- range $definition := dig "companions" list (include "trellis.config" . | fromJson) }}
   {{- if $definition.object }}
   {{- with include "trellis.grantRules" $definition }}
   {{- . | trim | nindent 2 }}

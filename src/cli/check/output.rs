@@ -237,5 +237,7 @@ fn workflow_command(
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let place = place.map(|(line, column)| format!(",line={line},col={column}")).unwrap_or_default();
     let file = property(file.strip_prefix("./").unwrap_or(file));
-    let _ = writeln!(out, "::{level} file={file}{place},title={}::{}", property(title), data(text));
+    // Standard input is no file in the repository.
+    let source = if file == "-" { String::new() } else { format!("file={file}{place},") };
+    let _ = writeln!(out, "::{level} {source}title={}::{}", property(title), data(text));
 }

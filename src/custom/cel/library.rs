@@ -29,6 +29,12 @@ static LIBRARY: LazyLock<Context<'static>> = LazyLock::new(|| {
     let mut library = Context::default().with_all();
     library.add_function("sha256", |text: Arc<String>| sha256(text.as_bytes()));
     library.add_function("dyn", |value: Datum| Ok::<_, ExecutionError>(value));
+    library.add_function("bool", |value: Datum| match value {
+        Datum::Bool(truth) => Ok(truth),
+        Datum::String(text) if matches!(text.as_str(), "1" | "t" | "true" | "TRUE" | "True") => Ok(true),
+        Datum::String(text) if matches!(text.as_str(), "0" | "f" | "false" | "FALSE" | "False") => Ok(false),
+        _ => Err(ExecutionError::function_error("bool", "it is neither true nor false")),
+    });
     library
 });
 
@@ -88,6 +94,8 @@ impl Function {
                 budget.weigh(key)?;
                 Some(Datum::Bool(values::entry(map, key)?.is_some()))
             }
+            // The crate lacks this conversion.
+            ("string", [Datum::Bool(truth)]) => Some(Datum::String(truth.to_string().into())),
             ("size", [Datum::List(items)]) => size(items.len()),
             ("size", [Datum::Map(map)]) => size(map.map.len()),
             ("size", [Datum::String(text)]) => {

@@ -45,6 +45,7 @@ fn expressions_mean_what_they_do_in_kubernetes() {
             r#"['\"\'', "\'\"", r'\d\', """a"b""", '\\é\n'] // it's"#,
             json!(["\"'", "'\"", "\\d\\", "a\"b", "\\é\n"]),
         ),
+        ("[string(has(object.metadata)), bool('False'), bool(true)]", json!(["true", false, true])),
         ("[2.0, 2.5]", json!([2, 2.5])),
         ("lists.range(20000).map(x, x).size()", json!(20000)),
     ] {

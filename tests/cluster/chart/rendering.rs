@@ -21,6 +21,21 @@ fn the_values_schema_holds_the_schema_of_the_configuration() {
 }
 
 #[test]
+fn a_null_in_the_configuration_means_unset_to_the_chart_too() {
+    let decided = |config: Value| {
+        let objects = documents(&helm_template(&json!({"config": config})).ok());
+        // These two hold the configuration as it was written, and its checksum.
+        objects
+            .into_iter()
+            .filter(|object| object["kind"] != "ConfigMap" && object["kind"] != "Deployment")
+            .collect::<Value>()
+    };
+    let nulls =
+        json!({"derive": null, "projects": null, "companions": null, "builtins": {"shootNamespace": null}});
+    assert_eq!(decided(nulls), decided(json!({})));
+}
+
+#[test]
 fn rendering_is_repeatable_and_holds_no_key_and_no_hook() {
     let text = helm_template(&json!({})).ok();
     assert!(text == helm_template(&json!({})).ok(), "two renderings differ");
