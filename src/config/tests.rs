@@ -164,7 +164,7 @@ fn a_mistake_in_a_definition_is_reported_with_its_line_and_path() {
         (when, "when: 1 +", "line 7: companions[1].when: invalid expression"),
         (when, "forEach: '[1]'", "line 12: companions[1].object.metadata.name: must differ for each item"),
         (when, "replaces: isolationPolicy", "line 7: companions[1].replaces: this is no group"),
-        (when, "replaces: routing", "line 7: companions[1].replaces: this is no group"),
+        (when, "replaces: shootNamespace", "line 7: companions[1].replaces: must be one of"),
         (when, "bind: [admin]", "line 7: companions[1].bind: is only for"),
         ("'false'", "home == ''", "line 16: rules[0].expression: `home` does not exist here"),
         (", message: text", "", "line 16: rules[0].message: is required"),
