@@ -7,9 +7,11 @@ use std::{
     time::Duration,
 };
 
-use futures::{StreamExt, stream};
+use bytes::Bytes;
+use futures::{Stream, StreamExt, stream};
 use http::{HeaderValue, Request, Response, header};
-use http_body_util::{BodyExt, BodyStream, StreamBody};
+use http_body_util::{BodyExt as _, BodyStream, StreamBody};
+use hyper::body::Frame;
 use kube::{
     api::ObjectMeta,
     client::Body,
@@ -251,22 +253,37 @@ fn guarded(client: kube::Client, pulse: Arc<Pulse>, metadata_only: bool) -> kube
             if !watching {
                 body = tokio::time::timeout_at(deadline, body.collect_bytes()).await??.into();
             }
-            let succeeded = parts.status.is_success();
-            let frames = BodyStream::new(body).inspect(move |frame| {
-                if succeeded && frame.is_ok() {
-                    pulse.beat();
-                }
-            });
-            // A server that ends each watch at once must not be asked in a tight loop.
-            let pause = stream::once(sleep(Duration::from_millis(if watching { 50 } else { 0 })))
-                .filter_map(async |()| None);
-            Ok::<_, BoxError>(Response::from_parts(
-                parts,
-                StreamBody::new(frames.chain(pause)).boxed_unsync(),
-            ))
+            let body = if parts.status.is_success() {
+                with_pulse(body, pulse, watching).left_stream()
+            } else {
+                BodyStream::new(body).right_stream()
+            };
+            Ok::<_, BoxError>(Response::from_parts(parts, StreamBody::new(body)))
         }
     });
     kube::Client::new(service, "default")
+}
+
+/// Each frame is a sign of life, and so is a watch's orderly end: a quiet one may have no frame at all.
+fn with_pulse(
+    body: Body,
+    pulse: Arc<Pulse>,
+    watching: bool,
+) -> impl Stream<Item = kube::Result<Frame<Bytes>>> {
+    let opened = Instant::now();
+    stream::unfold(Some((body, pulse)), move |open| async move {
+        let (mut body, pulse) = open?;
+        let frame = body.frame().await;
+        match frame {
+            Some(Err(_)) => return Some((frame?, None)),
+            // A server that ends each watch at once is neither alive nor to be asked in a tight loop.
+            None if watching && opened.elapsed() < Duration::from_secs(1) => {
+                sleep(Duration::from_millis(100)).await
+            }
+            _ => pulse.beat(),
+        }
+        Some((frame?, Some((body, pulse))))
+    })
 }
 
 /// Any object, left as text so that no content can fail a listing.
