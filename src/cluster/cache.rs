@@ -8,6 +8,7 @@ use std::{
 use parking_lot::RwLock;
 use serde_json::Value;
 
+use super::packed::Packed;
 use crate::{
     companion::{drift, marks},
     object::{ApiKind, Object, set},
@@ -37,7 +38,7 @@ pub struct Change {
 }
 
 struct Entry {
-    json: Box<str>,
+    json: Packed,
     version: u64,
     index: Option<Arc<str>>,
     pending: bool,
@@ -209,8 +210,7 @@ impl Cache {
         if let Value::Object(fields) = &mut object {
             fields.retain(|field, _| field != "apiVersion" && field != "kind");
         }
-        // Copied, not shrunk: the allocator would keep the larger block.
-        let json = Box::from(object.to_string().as_str());
+        let json = Packed::new(&object);
         self.add_type(&mut object);
         let index = (self.indexer)(&object).map(Arc::from);
         let entry =
@@ -219,7 +219,7 @@ impl Cache {
     }
 
     fn expand(&self, entry: &Entry) -> Option<Value> {
-        let mut object = crate::object::decode(entry.json.as_bytes()).ok()?;
+        let mut object = entry.json.unpack()?;
         self.add_type(&mut object);
         Some(object)
     }

@@ -5,6 +5,7 @@ pub mod cache;
 pub mod discovery;
 pub mod lease;
 pub mod lookup;
+mod packed;
 mod replica;
 pub mod survey;
 pub mod watch;
