@@ -419,3 +419,19 @@ fn aws_workloads_get_their_settings_and_roll_with_their_inputs() {
         assert_eq!(first_container(&deploy(namespace, name))["command"], json!(["run", "--v=2"]));
     }
 }
+
+#[test]
+fn the_filter_takes_an_ipv6_cluster_ip() {
+    let cluster = Cluster::start_with(&[("SERVICE_RANGE", "fd00:96::/112")]);
+    cluster.install_crds(&[Crds::Istio]);
+    let shoots = json!({"exposure": "SNI", "defaultDomain": "example.com", "proxyProtocolFilter": true});
+    let _trellis = cluster.run_trellis(json!({"config": {"shoots": shoots}}));
+    for object in [namespace("istio-ingress"), gardener_project("dev"), shoot("dev", "web")] {
+        cluster.create(&object).ok();
+    }
+    let address = &cluster.must_get(SERVICE.at(HOME, API))["spec"]["clusterIP"];
+    assert!(address.as_str().unwrap().starts_with("fd00:96:"), "{address}");
+    let filter = cluster.must_get(ENVOY_FILTER.at("istio-ingress", HOME));
+    let matched = &filter["spec"]["configPatches"][0]["patch"]["value"]["filter_chain_match"];
+    assert_eq!(matched["prefix_ranges"], json!([{"address_prefix": address, "prefix_len": 128}]));
+}
