@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Map, Value};
 
 use crate::{
-    config::{Builtin, Config},
+    config::{Builtin, Config, is_builtin},
     custom,
     kinds::Kind,
     object::{ApiKind, CONFIG_MAP, MANAGED_RESOURCE, NAMESPACE, NETWORK_POLICY, Object, ObjectRef},
@@ -130,9 +130,7 @@ impl Derivation {
     /// The failures that refuse a parent. Those of built-in groups do not: they lie in the operator's
     /// or another controller's objects, which the requester cannot mend.
     pub fn refusals(&self) -> impl Iterator<Item = &Shortfall> {
-        self.failed
-            .iter()
-            .filter(|failure| failure.definition == WHOLE || !failure.definition.starts_with("builtin:"))
+        self.failed.iter().filter(|failure| failure.definition == WHOLE || !is_builtin(&failure.definition))
     }
 
     pub fn gives(&self, id: &ObjectRef) -> bool {

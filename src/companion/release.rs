@@ -6,7 +6,10 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{Owner, claim, marks};
-use crate::object::{CONFIG_MAP, MANAGED_RESOURCE, Object, ObjectRef};
+use crate::{
+    config::is_builtin,
+    object::{CONFIG_MAP, MANAGED_RESOURCE, Object, ObjectRef},
+};
 
 /// Whether a deleted parent's companions stay. `home` is its own Namespace, read live.
 pub fn keeps(owner: &Owner, home: Option<&Value>, crd_is_going: bool) -> bool {
@@ -35,7 +38,7 @@ pub fn fates<'a>(owner: &Owner, marked: &'a [Value], keep: bool, own_namespace: 
         let id = ObjectRef::of(found);
         let is_home = id.is_namespace() && owner.own_namespace() == Some(&id.name);
         // Of Namespaces, only the home and those of a user's definition are known to go with this parent.
-        let defined = found.annotation(marks::DEFINITION).is_some_and(|name| !name.starts_with("builtin:"));
+        let defined = found.annotation(marks::DEFINITION).is_some_and(|name| !is_builtin(name));
         let bound = found.annotation(marks::PARENT_UID) == owner.object.uid();
         let stray = id.is_namespace() && !is_home && !(defined && bound);
         if claim::is_protected(&id, own_namespace) || (is_home && keep) || (stray && marks::is_pending(found))

@@ -7,7 +7,10 @@ use super::{
     claim::{self, Holder},
     drift, marks,
 };
-use crate::object::{Object, ObjectRef, VOLUME_CLAIM};
+use crate::{
+    config::is_builtin,
+    object::{Object, ObjectRef, VOLUME_CLAIM},
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum State {
@@ -84,8 +87,7 @@ pub enum Surplus {
 /// may be replaced by any definition. A grant never waits, or its holder could arrange to keep it.
 pub fn may_prune(derivation: &Derivation, in_place: &[ObjectRef], found: &Value) -> bool {
     let (id, definition) = (ObjectRef::of(found), found.annotation(marks::DEFINITION).unwrap_or_default());
-    let may_replace =
-        |companion: &&Companion| definition.starts_with("builtin:") || companion.definition == definition;
+    let may_replace = |companion: &&Companion| is_builtin(definition) || companion.definition == definition;
     let replaced =
         || derivation.companions.iter().filter(may_replace).all(|companion| in_place.contains(&companion.id));
     !derivation.gives(&id) && (id.kind.is_grant() || replaced())

@@ -286,6 +286,11 @@ impl Default for Reconciler {
     }
 }
 
+/// The definition is one of Trellis's own, not a user's.
+pub fn is_builtin(definition: &str) -> bool {
+    definition.starts_with("builtin:")
+}
+
 macro_rules! builtins {
     ($($(#[$doc:meta])* $variant:ident $field:ident $key:literal,)*) => {
         /// Switches for the groups of built-in companions. Trellis neither writes nor prunes a group

@@ -8,6 +8,7 @@ use super::pass::{Halt, Pass, Report};
 use crate::{
     cluster::api::{CRDS, Query, Resource},
     companion::{Derivation, Owner, claim, condition::Progress, marks, release},
+    config::is_builtin,
     object::{NAMESPACE, Object, ObjectRef},
 };
 
@@ -97,9 +98,7 @@ impl Pass<'_> {
     }
 
     fn home_name(&self, hints: &Derivation, marked: &[Value]) -> Option<String> {
-        let built_in = |found: &&Value| {
-            found.annotation(marks::DEFINITION).is_none_or(|name| name.starts_with("builtin:"))
-        };
+        let built_in = |found: &&Value| found.annotation(marks::DEFINITION).is_none_or(is_builtin);
         let by_marks = || {
             marked
                 .iter()

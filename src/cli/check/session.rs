@@ -16,7 +16,7 @@ use super::{
 use crate::{
     cli::{load_config, printable},
     companion::{Context, Derivation, Facts, Shortfall, marks},
-    config::{Builtin, Config},
+    config::{Builtin, Config, is_builtin},
     kinds::{self, Kind, Subject, gardener_project, shoot},
     manifest::{Inputs, Piece},
     object::{self, Object, ObjectRef},
@@ -206,7 +206,7 @@ impl<'a> Session<'a> {
 
     fn failed_definitions(&self, kind: &Kind, parent: &Value) -> Vec<Violation> {
         let failed = self.derive(kind, &mut parent.clone(), &BTreeMap::new()).failed.into_iter();
-        let users = failed.filter(|shortfall| !shortfall.definition.starts_with("builtin:"));
+        let users = failed.filter(|shortfall| !is_builtin(&shortfall.definition));
         users.map(|shortfall| Violation::new("metadata.name", Cause::Invalid, shortfall.message)).collect()
     }
 

@@ -19,7 +19,7 @@ use crate::{
         marks,
         state::{State, Surplus},
     },
-    config::Config,
+    config::{Config, is_builtin},
     object::Object,
 };
 
@@ -123,7 +123,7 @@ impl Plan {
         let fields = || fields::changes(live, &companion.object);
         // The home keeps its labels while a definition that may give them fails.
         let frozen = companion.id.is_namespace()
-            && parent.failed.iter().any(|failure| !failure.definition.starts_with("builtin:"));
+            && parent.failed.iter().any(|failure| !is_builtin(&failure.definition));
         match &report.state {
             State::InPlace | State::Unconfirmed => {}
             State::Outdated | State::Drifted if frozen => {}

@@ -11,7 +11,7 @@ use crate::{
         Shortfall, marks,
         state::{State, Surplus},
     },
-    config::Config,
+    config::{Config, is_builtin},
     object::{Object, ObjectRef, VIRTUAL_SERVICE},
 };
 
@@ -123,7 +123,7 @@ impl fmt::Display for Entry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let namespace = self.namespace.as_ref().map(|namespace| format!("{namespace}/")).unwrap_or_default();
         write!(f, "{} {namespace}{}", self.kind, self.name)?;
-        if self.definition.is_empty() || self.definition.starts_with("builtin:") {
+        if self.definition.is_empty() || is_builtin(&self.definition) {
             return Ok(());
         }
         write!(f, " ({})", self.definition)
@@ -171,6 +171,6 @@ impl Standing {
 /// A user's definition gave the object, and the configuration no longer has it.
 pub fn is_abandoned(object: &Value, config: &Config) -> bool {
     object.annotation(marks::DEFINITION).is_some_and(|name| {
-        !name.starts_with("builtin:") && config.companions.iter().all(|definition| definition.name != name)
+        !is_builtin(name) && config.companions.iter().all(|definition| definition.name != name)
     })
 }
