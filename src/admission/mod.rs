@@ -2,6 +2,7 @@
 
 mod answer;
 mod budget;
+mod changeover;
 mod ledger;
 mod mutate;
 mod provision;
@@ -12,7 +13,7 @@ mod workloads;
 use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
-use tokio::time::Instant;
+use tokio::{sync::Mutex, time::Instant};
 
 use self::{
     answer::{Allowed, Refusal},
@@ -42,6 +43,8 @@ pub struct Admission {
     replica: Option<Arc<Replica>>,
     ledger: Arc<Ledger>,
     budget: Budget,
+    /// Held while a deletion of Cilium's CRD is prepared, which takes a call for each Project.
+    changing_over: Mutex<()>,
 }
 
 /// One review of a parent.
@@ -59,7 +62,7 @@ impl Admission {
         if let Some(replica) = &replica {
             replica.listen(Arc::<Ledger>::downgrade(&ledger));
         }
-        Self { config, replica, ledger, budget: Budget::new() }
+        Self { config, replica, ledger, budget: Budget::new(), changing_over: Mutex::default() }
     }
 
     pub async fn review(
@@ -98,7 +101,7 @@ impl Admission {
             (Some(call), Webhook::Mutate) => call.mutate().await,
             (Some(call), Webhook::Validate) => call.validate().await,
             (None, Webhook::Mutate) => Box::pin(self.configure_workload(review, deadline)).await,
-            (None, Webhook::Validate) => Ok(Allowed::default()),
+            (None, Webhook::Validate) => Box::pin(self.change_over(review, deadline)).await,
         }
     }
 }

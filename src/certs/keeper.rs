@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{
     Credentials, Failure, Problem, Settings, path,
-    registration::{self, Hook, MUTATING, Registration, VALIDATING, without_paths},
+    registration::{CILIUM_NAME, Hook, MUTATING, NAME, Registration, VALIDATING, without_paths},
     rotation::Rotation,
     secret,
 };
@@ -95,22 +95,20 @@ impl Keeper {
         let renewed = self.renew_leaf();
         read?;
         let published = self.publish().await;
-        stored.and(renewed).and(published)
+        let copied = self.copy_to_cilium_registration().await;
+        stored.and(renewed).and(published).and(copied)
+    }
+
+    async fn read(&self, resource: &'static Resource, name: &str) -> Result<Option<Registration>, Failure> {
+        match self.api.get(resource, None, name).await {
+            Ok(found) => Ok(found.map(|object| Registration::new(resource, object))),
+            Err(error) => Err(Failure::of(format!("cannot read {}", resource.kind.named(None, name)), error)),
+        }
     }
 
     async fn read_registrations(&mut self) -> Result<(), Failure> {
-        let read = async |resource: &'static Resource| match self
-            .api
-            .get(resource, None, registration::NAME)
-            .await
-        {
-            Ok(found) => Ok(found.map(|object| Registration::new(resource, object))),
-            Err(error) => Err(Failure::of(
-                format!("cannot read {}", resource.kind.named(None, registration::NAME)),
-                error,
-            )),
-        };
-        let (mutating, validating) = tokio::try_join!(read(&MUTATING), read(&VALIDATING))?;
+        let (mutating, validating) =
+            tokio::try_join!(self.read(&MUTATING, NAME), self.read(&VALIDATING, NAME))?;
         self.registrations = Some(mutating.into_iter().chain(validating).collect());
         self.observe();
         Ok(())
@@ -187,9 +185,28 @@ impl Keeper {
                 hook.path = Some(new_path.clone());
             }
         }
+        self.write(registration, &wanted).await
+    }
+
+    async fn copy_to_cilium_registration(&self) -> Result<(), Failure> {
+        let Some((_, model)) = self.hooks().find(|(registration, _)| registration.validates()) else {
+            return Ok(());
+        };
+        let Some(mut copy) = self.read(&VALIDATING, CILIUM_NAME).await? else { return Ok(()) };
+        let mut wanted = copy.hooks.clone();
+        for hook in &mut wanted {
+            hook.bundle.clone_from(&model.bundle);
+            if hook.service.is_some() {
+                hook.path.clone_from(&model.path);
+            }
+        }
+        self.write(&mut copy, &wanted).await
+    }
+
+    async fn write(&self, registration: &mut Registration, wanted: &[Hook]) -> Result<(), Failure> {
         if wanted != registration.hooks {
             let written =
-                self.api.merge(registration.resource, &registration.object, registration.patch(&wanted));
+                self.api.merge(registration.resource, &registration.object, registration.patch(wanted));
             // A policy that refuses the write may quote it.
             let written = written.await.map_err(|error| {
                 match Failure::of(format!("cannot write {registration}"), error) {
@@ -224,7 +241,7 @@ impl Keeper {
     fn check_registrations(&self) -> Result<(), String> {
         let registrations = self.registrations.as_ref().ok_or("not read yet")?;
         if registrations.is_empty() && self.rotation.is_some() {
-            return Err(format!("none is named {}: install the chart", registration::NAME));
+            return Err(format!("none is named {NAME}: install the chart"));
         }
         let (leaf, now) = (self.credentials.leaf(), OffsetDateTime::now_utc());
         self.hooks().try_for_each(|(registration, hook)| {
@@ -245,7 +262,7 @@ impl Keeper {
         let credentials = self.credentials.clone();
         let listener: Listener = Arc::new(move |_| credentials.path.reread.notify_one());
         let mut objects =
-            vec![(&MUTATING, None, registration::NAME), (&VALIDATING, None, registration::NAME)];
+            vec![(&MUTATING, None, NAME), (&VALIDATING, None, NAME), (&VALIDATING, None, CILIUM_NAME)];
         objects.extend(self.rotation.is_some().then_some((
             &secret::SECRETS,
             Some(&*self.namespace),

@@ -1,4 +1,4 @@
-//! The two webhook registrations, as far as they say how Trellis is called.
+//! The webhook registrations, as far as they say how Trellis is called.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
@@ -10,6 +10,9 @@ use crate::{
 };
 
 pub const NAME: &str = "trellis";
+/// A third, validating one, for the deletion of Cilium's CRD. It fails open, so nothing waits for it to be
+/// trusted: it only copies the bundle and the path of the other.
+pub const CILIUM_NAME: &str = "trellis-cilium";
 const API: &str = "admissionregistration.k8s.io/v1";
 pub static MUTATING: Resource =
     Resource::fixed(API, "MutatingWebhookConfiguration", "mutatingwebhookconfigurations");
@@ -65,7 +68,7 @@ impl Registration {
 
 impl std::fmt::Display for Registration {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.resource.kind.named(None, NAME).fmt(f)
+        self.resource.kind.named(None, self.object.name()).fmt(f)
     }
 }
 

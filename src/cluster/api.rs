@@ -2,6 +2,7 @@
 
 use std::{path::Path, time::Duration};
 
+use futures::{Stream, TryStreamExt, stream};
 use http::{Method, Request, header};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -72,7 +73,11 @@ pub struct Resource {
 
 impl Resource {
     pub const fn fixed(api_version: &'static str, kind: &'static str, plural: &'static str) -> Self {
-        Self { kind: ApiKind::fixed(api_version, kind), plural: std::borrow::Cow::Borrowed(plural) }
+        Self::of(ApiKind::fixed(api_version, kind), plural)
+    }
+
+    pub const fn of(kind: ApiKind, plural: &'static str) -> Self {
+        Self { kind, plural: std::borrow::Cow::Borrowed(plural) }
     }
 
     pub fn of_parent(kind: &Kind) -> Self {
@@ -201,32 +206,52 @@ impl Api {
 
     /// Items carry their `apiVersion` and `kind`. A resource that is not served has none.
     pub async fn list(&self, resource: &Resource, query: Query<'_>) -> Result<Vec<Value>, ApiError> {
+        self.pages(resource, query).try_concat().await
+    }
+
+    /// The same, a page at a time.
+    pub fn pages<'a>(
+        &'a self,
+        resource: &'a Resource,
+        query: Query<'a>,
+    ) -> impl Stream<Item = Result<Vec<Value>, ApiError>> + 'a {
+        stream::try_unfold(Some(String::new()), move |token| async move {
+            match token {
+                Some(token) => self.page(resource, query, &token).await.map(Some),
+                None => Ok(None),
+            }
+        })
+    }
+
+    /// The page at `token`, which is empty for the first, and the token of the next.
+    async fn page(
+        &self,
+        resource: &Resource,
+        query: Query<'_>,
+        token: &str,
+    ) -> Result<(Vec<Value>, Option<String>), ApiError> {
         let mut path =
             format!("{}?limit={}", resource.collection(query.namespace), query.limit.unwrap_or(500));
-        for (key, selector) in [("labelSelector", query.labels), ("fieldSelector", query.fields)] {
-            if let Some(selector) = selector {
-                path = format!("{path}&{key}={}", escape(selector));
+        let token = Some(token).filter(|token| !token.is_empty());
+        for (key, value) in
+            [("labelSelector", query.labels), ("fieldSelector", query.fields), ("continue", token)]
+        {
+            if let Some(value) = value {
+                path = format!("{path}&{key}={}", escape(value));
             }
         }
         let accept = if query.metadata_only { METADATA_LIST } else { JSON };
-        let (mut items, mut next) = (Vec::new(), path.clone());
-        loop {
-            let mut page = match self.call("list", Method::GET, &next, accept, None).await {
-                Err(error) if error.is_absent() && items.is_empty() => return Ok(items),
-                page => page?,
-            };
-            if let Some(Value::Array(found)) = page.get_mut("items").map(Value::take) {
-                items.extend(found.into_iter().map(|mut item| {
-                    set(&mut item, &["apiVersion"], &*resource.kind.api_version);
-                    set(&mut item, &["kind"], &*resource.kind.kind);
-                    item
-                }));
-            }
-            match page.text("/metadata/continue") {
-                Some(token) if query.limit.is_none() => next = format!("{path}&continue={}", escape(token)),
-                _ => return Ok(items),
-            }
+        let mut page = match self.call("list", Method::GET, &path, accept, None).await {
+            Err(error) if error.is_absent() && token.is_none() => Value::Null,
+            page => page?,
+        };
+        let mut items =
+            page.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take).unwrap_or_default();
+        for item in &mut items {
+            set(item, &["apiVersion"], &*resource.kind.api_version);
+            set(item, &["kind"], &*resource.kind.kind);
         }
+        Ok((items, page.text("/metadata/continue").filter(|_| query.limit.is_none()).map(Into::into)))
     }
 
     pub async fn create(&self, resource: &Resource, object: &Value) -> Result<Value, ApiError> {

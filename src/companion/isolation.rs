@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Context, Derivation};
+use super::{Companion, Context, Derivation, marks};
 use crate::{
     config::{Builtin, Config, PolicyKind},
-    object::{ApiKind, CILIUM_POLICY, NAMESPACE, NETWORK_POLICY},
+    object::{ApiKind, CILIUM_POLICY, NAMESPACE, NETWORK_POLICY, Object},
 };
 
 const NAME: &str = "allow-from-same-namespace-and-ingress";
@@ -23,15 +23,30 @@ pub fn derive(context: &Context, derivation: &mut Derivation, home: &str, wanted
     if !derivation.begin(context, Builtin::IsolationPolicy) || !projects.isolate || !wanted {
         return;
     }
+    let cilium = projects.policy_kind == PolicyKind::Auto && context.apis.serves(&CILIUM_POLICY);
+    let policy = if cilium { cilium_policy } else { network_policy };
+    derivation.add(Builtin::IsolationPolicy, policy(home, &sources(context.config, home)));
+}
+
+/// What [`derive`] gives for an isolated home once Cilium is gone.
+pub fn without_cilium(config: &Config, home: &str) -> Companion {
+    Companion::new(Builtin::IsolationPolicy.definition(), network_policy(home, &sources(config, home)))
+}
+
+/// It is a parent's isolation policy, of either kind.
+pub fn is_policy(object: &Value) -> bool {
+    marks::parent_of(object).is_some()
+        && object.annotation(marks::DEFINITION) == Some(Builtin::IsolationPolicy.definition())
+}
+
+fn sources<'a>(config: &'a Config, home: &'a str) -> Vec<&'a str> {
     let mut sources = vec![home];
-    for source in [&projects.ingress_namespace].into_iter().chain(&projects.also_allow) {
+    for source in [&config.projects.ingress_namespace].into_iter().chain(&config.projects.also_allow) {
         if !sources.contains(&source.as_str()) {
             sources.push(source);
         }
     }
-    let cilium = projects.policy_kind == PolicyKind::Auto && context.apis.serves(&CILIUM_POLICY);
-    let policy = if cilium { cilium_policy(home, &sources) } else { network_policy(home, &sources) };
-    derivation.add(Builtin::IsolationPolicy, policy);
+    sources
 }
 
 fn cilium_policy(home: &str, sources: &[&str]) -> Value {

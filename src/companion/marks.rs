@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Companion, Facts};
+use super::{Companion, Facts, isolation};
 use crate::{
     config::Builtin,
     kinds::Kind,
@@ -168,10 +168,21 @@ pub fn confirmed(companion: &Companion, kind: &Kind, parent: &Value) -> Value {
 /// The companion as admission writes it.
 pub fn pending(companion: &Companion, owner: &Owner, requester: &str, now: Timestamp) -> Value {
     let mut object = confirmed(companion, owner.kind, owner.object);
-    set(&mut object, &["metadata", "labels", PENDING], "true");
-    annotate(&mut object, PENDING_SINCE, format!("{now:.3}"));
-    annotate(&mut object, PENDING_BY, requester);
+    mark_pending(&mut object, requester, now);
     object
+}
+
+/// The merge patch that starts the grace of `found` anew. One that is pending stays its requester's.
+pub fn pending_anew(found: &Value, requester: &str, now: Timestamp) -> Value {
+    let mut patch = Value::Null;
+    mark_pending(&mut patch, found.annotation(PENDING_BY).unwrap_or(requester), now);
+    patch
+}
+
+fn mark_pending(object: &mut Value, requester: &str, now: Timestamp) {
+    set(object, &["metadata", "labels", PENDING], "true");
+    annotate(object, PENDING_SINCE, format!("{now:.3}"));
+    annotate(object, PENDING_BY, requester);
 }
 
 /// The merge patch that binds a companion to its stored parent.
@@ -203,11 +214,8 @@ pub fn adoption(owner: &Owner, companion: &Companion, found: &Value, facts: &Fac
     }
     if companion.id.is_namespace() {
         // One that has only lost its marks must not lose its isolation with them.
-        let isolates = |found: &Value| {
-            owner.has_marked(found)
-                && found.annotation(DEFINITION) == Some(Builtin::IsolationPolicy.definition())
-                && !is_pending(found)
-        };
+        let isolates =
+            |found: &Value| owner.has_marked(found) && isolation::is_policy(found) && !is_pending(found);
         if !facts.values().flatten().any(isolates) {
             annotate(&mut patch, ADOPTED, "true");
         }

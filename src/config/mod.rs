@@ -126,7 +126,7 @@ pub struct Projects {
     pub ingress_namespace: String,
     /// More source namespaces, such as `monitoring`.
     pub also_allow: Vec<String>,
-    /// `Auto` uses Cilium's policy where it is served. Set `NetworkPolicy` before you remove Cilium.
+    /// `Auto` uses Cilium's policy where it is served. `NetworkPolicy` never does.
     pub policy_kind: PolicyKind,
 }
 

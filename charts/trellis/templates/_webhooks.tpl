@@ -16,19 +16,26 @@ clientConfig:
   {{- with $.Values.webhook.caBundle }}
   caBundle: {{ b64enc . }}
   {{- end }}
-  {{- if $.Values.webhook.url }}
-  {{- $url := trimSuffix "/" $.Values.webhook.url }}
-  url: {{ printf "%s/%s" (eq $endpoint "mutate" | ternary (regexFind "^https://[^/]+" $url) $url) $endpoint | quote }}
-  {{- else }}
-  service:
-    namespace: {{ $.Release.Namespace | quote }}
-    name: trellis
-    port: 443
-    {{- /* Trellis draws the path for validation, and writes it here itself. */}}
-    {{- if eq $endpoint "mutate" }}
-    path: /mutate
-    {{- end }}
+  {{- include "trellis.address" . | trim | nindent 2 }}
+{{- end }}
+
+{{/* Where the API server calls. Takes (list $ "mutate"|"validate"). */}}
+{{- define "trellis.address" -}}
+{{- $ := first . }}
+{{- $endpoint := index . 1 }}
+{{- if $.Values.webhook.url }}
+{{- $url := trimSuffix "/" $.Values.webhook.url }}
+url: {{ printf "%s/%s" (eq $endpoint "mutate" | ternary (regexFind "^https://[^/]+" $url) $url) $endpoint | quote }}
+{{- else }}
+service:
+  namespace: {{ $.Release.Namespace | quote }}
+  name: trellis
+  port: 443
+  {{- /* Trellis draws the path for validation, and writes it here itself. */}}
+  {{- if eq $endpoint "mutate" }}
+  path: /mutate
   {{- end }}
+{{- end }}
 {{- end }}
 
 {{/* A rule for each enabled parent kind. Takes (list $ OPERATIONS). */}}

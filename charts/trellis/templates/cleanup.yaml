@@ -27,7 +27,7 @@ kind: ClusterRole
 rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    resourceNames: [trellis]
+    resourceNames: [trellis, trellis-cilium]
     verbs: [get, delete]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]

@@ -29,7 +29,7 @@ rules:
   # To publish the CA and the path for validation.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    resourceNames: [trellis]
+    resourceNames: [trellis, trellis-cilium]
     verbs: [get, list, watch, patch, update]
   {{- if $on.derive }}
   # To ask whether a requester is trusted.

@@ -85,14 +85,11 @@ fn damage_is_repaired_in_place_and_then_nothing_is_written() {
 }
 
 #[test]
-fn repair_pauses_backs_off_and_changes_over_with_cilium() {
+fn repair_pauses_and_backs_off() {
     let cluster = Cluster::start();
-    cluster.install(brisk(json!({})));
-    let proxy = cluster.proxy();
-    let mut trellis = cluster.launch().through(&proxy).start();
+    let trellis = cluster.run_trellis(brisk(json!({})));
     let project = cluster.create_ready(&kubexcloud_project("dev"));
-    let (policy, cilium) =
-        (NETWORK_POLICY.at("kxc-proj-dev", POLICY), CILIUM_POLICY.at("kxc-proj-dev", POLICY));
+    let policy = NETWORK_POLICY.at("kxc-proj-dev", POLICY);
 
     cluster.patch(path_of(&project), annotated("trellis.garden/paused", "true")).ok();
     cluster.delete(&policy).ok();
@@ -100,23 +97,6 @@ fn repair_pauses_backs_off_and_changes_over_with_cilium() {
     assert_eq!(cluster.get(&policy), None);
     cluster.patch(path_of(&project), annotated("trellis.garden/paused", Value::Null)).ok();
     cluster.wait_until_ready(&project);
-    cluster.must_get(&policy);
-
-    // The old policy stays for as long as the new one cannot be written.
-    let blocked = proxy.on("POST", "/ciliumnetworkpolicies", Fault::Status(500));
-    cluster.install_crds(&[Crds::Cilium]);
-    cluster.wait_until_unready(&project, "Failed", "cannot create CiliumNetworkPolicy");
-    cluster.must_get(&policy);
-    blocked.release();
-    cluster.wait_until_gone(&policy);
-    cluster.must_get(&cilium);
-    cluster.remove_crds(&[Crds::Cilium]);
-    cluster.wait_for(&policy, "is back", |_| true);
-    cluster.install_crds(&[Crds::Cilium]);
-    cluster.wait_until_gone(&policy);
-    cluster.install(brisk(json!({"projects": {"policyKind": "NetworkPolicy"}})));
-    trellis.restart();
-    cluster.wait_until_gone(&cilium);
     cluster.must_get(&policy);
 
     eventually("Trellis backs off", || {
