@@ -9,6 +9,7 @@ use crate::{
     companion::{self, Apis, Context, Facts},
     config::{Config, Exposure},
     custom,
+    json::Cursor,
     kinds::{Kind, Subject},
     manifest::{self, Found},
     object::ApiKind,
@@ -84,6 +85,16 @@ pub fn manifest(bytes: &[u8]) -> usize {
     allowed
 }
 
+/// Trellis's reader and serde_json agree on what is JSON.
+pub fn json(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    let is_json = serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok();
+    assert_eq!(Cursor::whole(&text, |json| json.value().map(drop)).is_ok(), is_json, "{text}");
+    let closes = Cursor::whole(&text, |json| json.unchecked_value().map(drop)).is_ok();
+    assert!(closes || !is_json, "{text}");
+    is_json
+}
+
 pub fn cron(bytes: &[u8]) -> bool {
     rules::cron::parse(&String::from_utf8_lossy(bytes)).is_ok()
 }
@@ -122,6 +133,7 @@ mod tests {
         };
         run("review", super::review);
         run("manifest", |bytes| super::manifest(bytes) == 2);
+        run("json", super::json);
         run("cron", super::cron);
         run("duration", super::duration);
         run("quantity", super::quantity);

@@ -1,6 +1,6 @@
 //! Writing the answer to a review.
 
-use std::fmt::Display;
+use std::{borrow::Cow, fmt::Display};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use json_patch::PatchOperation;
@@ -100,13 +100,18 @@ impl Refusal {
                 .map(one_line)
                 .collect::<Vec<_>>()
                 .join(", "),
-            None => one_line(&self.message),
+            None => one_line(&self.message).into(),
         }
     }
 }
 
 /// The API server drops a warning that has a control character.
-fn one_line(text: &str) -> String {
+fn one_line(text: &str) -> Cow<'_, str> {
+    if text.len() <= WARNING_LENGTH
+        && text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'))
+    {
+        return text.into();
+    }
     text.chars().take(WARNING_LENGTH).map(|c| if c.is_control() { ' ' } else { c }).collect()
 }
 
@@ -130,7 +135,7 @@ struct Response<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     patch: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    warnings: Vec<String>,
+    warnings: Vec<Cow<'a, str>>,
 }
 
 pub fn encode(review: &Review, outcome: &Result<Allowed, Refusal>) -> Vec<u8> {
@@ -147,7 +152,7 @@ pub fn encode(review: &Review, outcome: &Result<Allowed, Refusal>) -> Vec<u8> {
                 warnings
                     .len()
                     .checked_sub(MOST_WARNINGS + 1)
-                    .map(|more| format!("and {} more warnings", more + 1)),
+                    .map(|more| format!("and {} more warnings", more + 1).into()),
             );
         }
         Err(Refusal { code, reason, message, details }) => {
@@ -156,7 +161,9 @@ pub fn encode(review: &Review, outcome: &Result<Allowed, Refusal>) -> Vec<u8> {
             );
         }
     }
+    let mut bytes = Vec::with_capacity(512 + response.patch.as_ref().map_or(0, String::len));
+    let envelope = Envelope { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response };
     // Nothing in it can fail to serialise.
-    serde_json::to_vec(&Envelope { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response })
-        .unwrap_or_default()
+    let _ = serde_json::to_writer(&mut bytes, &envelope);
+    bytes
 }

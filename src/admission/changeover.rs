@@ -49,7 +49,7 @@ impl Admission {
         if !parse(crd).map(|crd| crd.name() == CILIUM_POLICIES.qualified_name() && !crd.is_deleting())? {
             return Ok(Allowed::default());
         }
-        if review.is_dry_run() {
+        if review.is_dry_run {
             let warning = "would create a NetworkPolicy for each of Trellis's Cilium policies first";
             return Ok(Allowed { warnings: vec![warning.into()], ..Allowed::default() });
         }

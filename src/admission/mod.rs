@@ -7,6 +7,7 @@ mod ledger;
 mod mutate;
 mod provision;
 pub mod review;
+mod tally;
 mod validate;
 mod workloads;
 
@@ -20,6 +21,7 @@ use self::{
     budget::Budget,
     ledger::Ledger,
     review::Review,
+    tally::Tally,
 };
 use crate::{
     cluster::{
@@ -29,7 +31,6 @@ use crate::{
     config::Config,
     engine::Webhook,
     kinds::{Kind, Subject},
-    metrics::METRICS,
     object::Object,
 };
 
@@ -43,6 +44,7 @@ pub struct Admission {
     replica: Option<Arc<Replica>>,
     ledger: Arc<Ledger>,
     budget: Budget,
+    tally: Tally,
     /// Held while a deletion of Cilium's CRD is prepared, which takes a call for each Project.
     changing_over: Mutex<()>,
 }
@@ -62,7 +64,14 @@ impl Admission {
         if let Some(replica) = &replica {
             replica.listen(Arc::<Ledger>::downgrade(&ledger));
         }
-        Self { config, replica, ledger, budget: Budget::new(), changing_over: Mutex::default() }
+        Self {
+            config,
+            replica,
+            ledger,
+            budget: Budget::new(),
+            tally: Tally::default(),
+            changing_over: Mutex::default(),
+        }
     }
 
     pub async fn review(
@@ -76,7 +85,7 @@ impl Admission {
         let deadline = started + timeout.unwrap_or(DEFAULT_TIMEOUT).min(Duration::from_secs(30)) * 4 / 5;
         let kind = Kind::find(&review.kind.group, &review.kind.kind);
         let outcome = self.decide(webhook, kind, &review, deadline).await;
-        record(webhook, kind, &review, &outcome, started.elapsed());
+        self.tally.record(webhook, kind, &review, &outcome, started.elapsed());
         Ok(answer::encode(&review, &outcome))
     }
 
@@ -106,36 +115,6 @@ impl Admission {
     }
 }
 
-fn record(
-    webhook: Webhook,
-    kind: Option<&'static Kind>,
-    review: &Review,
-    outcome: &Result<Allowed, Refusal>,
-    took: Duration,
-) {
-    let webhook = ("webhook", if webhook == Webhook::Mutate { "mutate" } else { "validate" });
-    let kind = ("kind", kind.map_or("other", |kind| kind.id));
-    let result = match outcome {
-        Ok(_) => "allowed",
-        Err(refusal) if refusal.code >= 500 => "failed",
-        Err(_) => "refused",
-    };
-    let labels = [webhook, kind, ("operation", review.operation.name()), ("outcome", result)];
-    METRICS.admission_reviews.get_or_create(&labels).inc();
-    METRICS.admission_duration_seconds.get_or_create(&[webhook, kind]).observe(took.as_secs_f64());
-    if let Err(refusal) = outcome {
-        let (namespace, name) = (&*review.namespace, &*review.name);
-        tracing::info!(
-            kind = kind.1,
-            namespace,
-            name,
-            code = refusal.code,
-            cause = refusal.summary(),
-            "refused"
-        );
-    }
-}
-
 impl Call<'_> {
     fn config(&self) -> &Config {
         &self.admission.config
@@ -143,7 +122,7 @@ impl Call<'_> {
 
     /// The cluster, unless Trellis only defaults and validates.
     fn deriving(&self) -> Option<(&Replica, Api)> {
-        self.cluster().filter(|_| self.config().derive)
+        self.config().derive.then(|| self.cluster())?
     }
 
     fn cluster(&self) -> Option<(&Replica, Api)> {

@@ -163,7 +163,7 @@ impl Provision<'_> {
             self.handled.extend(due.iter().map(|companion| companion.id.clone()));
             let writes = self.plan(&owner, &due).await?;
             self.write(&owner, &writes).await?;
-            if writes.is_empty() || derivation.waiting.is_empty() || self.call.review.is_dry_run() {
+            if writes.is_empty() || derivation.waiting.is_empty() || self.call.review.is_dry_run {
                 let shortfalls = derivation.waiting.iter().chain(&derivation.failed);
                 self.warnings.extend(shortfalls.map(|shortfall| shortfall.message.clone()));
                 return Ok(());
@@ -271,7 +271,7 @@ impl Provision<'_> {
                 (_, Action::Leave) => continue,
                 (_, Action::TakeOver) if already_ours => continue,
                 (_, Action::Create | Action::TakeOver) => {
-                    if self.call.review.is_dry_run() {
+                    if self.call.review.is_dry_run {
                         let when = if companion.before_storage { "" } else { " once the parent is stored" };
                         self.warnings.push(format!("would create {id}{when}"));
                     }
@@ -309,7 +309,7 @@ impl Provision<'_> {
         if !writes.is_empty() && self.old.is_none() {
             self.take_place().await?;
         }
-        let dry_run = self.call.review.is_dry_run();
+        let dry_run = self.call.review.is_dry_run;
         for step in Step::ALL {
             let mut calls = Vec::new();
             for &companion in writes.iter().filter(|companion| companion.step() == step) {
@@ -353,7 +353,7 @@ impl Provision<'_> {
         let written = async {
             let resource = self.lookup.resource(id)?;
             let found = self.lookup.found(id);
-            if self.call.review.is_dry_run() {
+            if self.call.review.is_dry_run {
                 // The API server can try only what goes into a Namespace that exists.
                 let namespace = id.namespace.as_deref().map(|name| NAMESPACE.named(None, name));
                 let testable = found.is_none()
@@ -376,7 +376,7 @@ impl Provision<'_> {
 
     /// Keeps a requester whose parents are never stored from filling the cluster with leftovers.
     async fn take_place(&mut self) -> Result<(), Refusal> {
-        let (ledger, dry_run) = (&self.call.admission.ledger, self.call.review.is_dry_run());
+        let (ledger, dry_run) = (&self.call.admission.ledger, self.call.review.is_dry_run);
         let mut entered = ledger.enter(self.key, &self.requester, dry_run);
         if let Err(full) = &entered {
             for key in ledger.doubtful(matches!(full, Full::Requester(_)).then_some(&self.requester)) {

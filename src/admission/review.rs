@@ -2,56 +2,48 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
+use serde::de::IgnoredAny;
+use serde_json::Value;
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
+use crate::json::Cursor;
+
+#[derive(Default)]
 pub struct Review<'a> {
-    #[serde(borrow)]
     pub uid: Cow<'a, str>,
-    #[serde(borrow, default)]
     pub kind: GroupKind<'a>,
-    #[serde(default)]
     pub operation: Operation,
-    #[serde(borrow, default)]
     pub sub_resource: Cow<'a, str>,
-    #[serde(borrow, default)]
     pub namespace: Cow<'a, str>,
     /// Empty while only `generateName` is known.
-    #[serde(borrow, default)]
     pub name: Cow<'a, str>,
-    dry_run: Option<bool>,
-    #[serde(borrow)]
-    user_info: Option<&'a RawValue>,
-    #[serde(borrow)]
-    object: Option<&'a RawValue>,
-    #[serde(borrow)]
-    old_object: Option<&'a RawValue>,
-    #[serde(borrow)]
-    options: Option<&'a RawValue>,
+    pub is_dry_run: bool,
+    user_info: Option<&'a str>,
+    object: Option<&'a str>,
+    old_object: Option<&'a str>,
+    options: Option<&'a str>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default)]
 pub struct GroupKind<'a> {
-    #[serde(borrow, default)]
     pub group: Cow<'a, str>,
-    #[serde(borrow, default)]
     pub kind: Cow<'a, str>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "UPPERCASE")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Operation {
     #[default]
     Create,
     Update,
     Delete,
-    #[serde(other)]
     Other,
 }
 
 impl Operation {
+    fn named(name: &str) -> Self {
+        let known = [Self::Create, Self::Update, Self::Delete];
+        known.into_iter().find(|known| known.name() == name).unwrap_or(Self::Other)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Create => "CREATE",
@@ -66,34 +58,69 @@ impl Operation {
     }
 }
 
-fn parse_or_null(raw: Option<&RawValue>) -> Value {
-    raw.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+fn parse_or_null(json: Option<&str>) -> Value {
+    json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+}
+
+impl<'a> GroupKind<'a> {
+    fn read(&mut self, key: &str, json: &mut Cursor<'a>) -> Option<()> {
+        match key {
+            "group" => self.group = json.string()?,
+            "kind" => self.kind = json.string()?,
+            _ => _ = json.value()?,
+        }
+        Some(())
+    }
 }
 
 impl<'a> Review<'a> {
     pub fn parse(body: &'a [u8]) -> Result<Self, String> {
-        #[derive(Deserialize)]
-        struct Envelope<'a> {
-            #[serde(borrow)]
-            request: Review<'a>,
-        }
         let text = std::str::from_utf8(body).map_err(|error| format!("the body is not UTF-8: {error}"))?;
-        let envelope: Envelope =
-            serde_json::from_str(text).map_err(|error| format!("the body is no AdmissionReview: {error}"))?;
-        Ok(envelope.request)
+        let mut review = Self::default();
+        let read = Cursor::whole(text, |json| {
+            json.object(&mut |json, key| match key {
+                "request" => json.object(&mut |json, key| review.read(key, json)),
+                _ => json.value().map(drop),
+            })
+        });
+        let fault = match read {
+            Ok(()) if !review.uid.is_empty() => return Ok(review),
+            Ok(()) => "it has no request.uid".into(),
+            Err(offset) => match serde_json::from_str::<IgnoredAny>(text) {
+                Ok(_) => format!("the value at byte {offset} has the wrong type"),
+                Err(error) => error.to_string(),
+            },
+        };
+        Err(format!("the body is no AdmissionReview: {fault}"))
     }
 
-    /// JSON. `null` if there is none.
+    fn read(&mut self, key: &str, json: &mut Cursor<'a>) -> Option<()> {
+        match key {
+            _ if json.is_null() => {}
+            "uid" => self.uid = json.string()?,
+            "kind" => json.object(&mut |json, key| self.kind.read(key, json))?,
+            "operation" => self.operation = Operation::named(&json.string()?),
+            "subResource" => self.sub_resource = json.string()?,
+            "namespace" => self.namespace = json.string()?,
+            "name" => self.name = json.string()?,
+            "dryRun" => self.is_dry_run = json.bool()?,
+            "userInfo" => self.user_info = Some(json.value()?),
+            "options" => self.options = Some(json.value()?),
+            "object" => self.object = Some(json.unchecked_value()?),
+            // Unlike the new one, it is read leniently, which would hide that it is no JSON.
+            "oldObject" => self.old_object = Some(json.value()?),
+            _ => _ = json.value()?,
+        }
+        Some(())
+    }
+
+    /// Its reader must check that it is JSON. `null` if there is none.
     pub fn object(&self) -> &'a str {
-        self.object.map_or("null", RawValue::get)
+        self.object.unwrap_or("null")
     }
 
     pub fn old(&self) -> Option<&'a str> {
-        self.old_object.filter(|_| self.operation != Operation::Create).map(RawValue::get)
-    }
-
-    pub fn is_dry_run(&self) -> bool {
-        self.dry_run == Some(true)
+        self.old_object.filter(|_| self.operation != Operation::Create)
     }
 
     pub fn user(&self) -> Value {

@@ -70,7 +70,7 @@ impl Call<'_> {
     /// The garbage collector drops its `orphan` finalizer at once, so the wish is written down here.
     /// That makes the API server review the deletion again, and then there is nothing to do.
     async fn record_keep(&self) -> Result<Allowed, Refusal> {
-        let orphaning = self.review.orphans_dependents() && !self.review.is_dry_run();
+        let orphaning = self.review.orphans_dependents() && !self.review.is_dry_run;
         let Some(((_, api), old)) = self.deriving().filter(|_| orphaning).zip(self.review.old()) else {
             return Ok(Allowed::default());
         };

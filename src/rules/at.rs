@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    List, Map, Seen,
+    List, Map, Seen, Text,
     names::Format,
     path::Path,
     shape::{self, Shape, Shaped},
@@ -50,7 +50,8 @@ impl<'a, T: Shaped> Scope<'a, T> {
     }
 
     pub fn root(&self) -> At<'_, T> {
-        let place = Place { origin: &self.origin, path: Path::default(), key: None, binding: false };
+        let place =
+            Place { origin: &self.origin, path: Path::root::<T>(), key: "", key_style: None, binding: false };
         At { value: self.value, place }
     }
 }
@@ -59,29 +60,32 @@ impl<'a, T: Shaped> Scope<'a, T> {
 struct Place<'a> {
     origin: &'a Origin<'a>,
     path: Path,
-    key: Option<Key<'a>>,
+    /// Of an entry in a map.
+    key: &'a str,
+    key_style: Option<KeyStyle>,
     binding: bool,
 }
 
 /// Kubernetes writes the key of a map in two ways, depending on the field.
 #[derive(Clone, Copy)]
-enum Key<'a> {
-    Dotted(&'a str),
-    Bracketed(&'a str),
+enum KeyStyle {
+    Dotted,
+    Bracketed,
 }
 
 impl Place<'_> {
     fn field(&self) -> String {
         let path = self.path.dotted(self.origin.prefix, self.origin.shape);
-        match self.key {
+        match self.key_style {
             None => path,
-            Some(Key::Dotted(key)) => format!("{path}.{key}"),
-            Some(Key::Bracketed(key)) => format!("{path}[{key}]"),
+            Some(KeyStyle::Dotted) => format!("{path}.{}", self.key),
+            Some(KeyStyle::Bracketed) => format!("{path}[{}]", self.key),
         }
     }
 
     #[cold]
-    fn reject(&self, cause: Cause, message: &dyn Display) {
+    #[inline(never)]
+    fn reject(self, cause: Cause, message: &dyn Display) {
         let mut found = self.origin.report.0.borrow_mut();
         if found.len() < MAX_VIOLATIONS {
             found.push(Violation {
@@ -92,6 +96,14 @@ impl Place<'_> {
             });
         }
     }
+}
+
+/// Keeps a refusal out of the way. A check that passes is then a comparison or two in its rule, which builds
+/// neither a place nor a message: rules are hundreds of checks, and their size is most of their cost.
+#[cold]
+#[inline(never)]
+pub(super) fn rarely(refuse: impl FnOnce()) {
+    refuse();
 }
 
 /// A user's text in a message: quoted, escaped and cut short.
@@ -122,9 +134,12 @@ impl<T> Clone for At<'_, T> {
 impl<T> Copy for At<'_, T> {}
 
 impl<'a, T> At<'a, T> {
-    #[inline]
-    pub fn child<C>(self, position: usize, value: Option<&'a C>) -> At<'a, C> {
-        At { value, place: Place { path: self.place.path.then(position), ..self.place } }
+    #[inline(always)]
+    pub fn child<C>(self, position: usize, value: Option<&'a C>) -> At<'a, C>
+    where
+        T: Shaped,
+    {
+        At { value, place: Place { path: self.place.path.then::<T>(position), ..self.place } }
     }
 
     /// The same place with another value.
@@ -185,6 +200,7 @@ impl<'a, T> At<'a, T> {
     }
 
     /// Refuses the field if it is set while `condition` holds, and says whether it did.
+    #[inline(always)]
     pub fn not_when(self, condition: bool, message: &str) -> bool {
         let refused = condition && self.is_set();
         if refused {
@@ -224,28 +240,34 @@ impl<T: Copy + PartialOrd + Default + Display> At<'_, T> {
     }
 
     /// `wanted` completes "must be".
+    #[inline(always)]
     pub fn must_be(self, wanted: impl Display, holds: impl FnOnce(T) -> bool) {
         if let Some(&value) = self.value
             && !holds(value)
         {
-            self.invalid(format_args!("must be {wanted}, not {value}"));
+            rarely(move || self.invalid(format_args!("must be {wanted}, not {value}")));
         }
     }
 
+    #[inline(always)]
     pub fn at_least(self, least: T) {
-        self.must_be(format_args!("at least {least}"), |value| value >= least);
+        self.must_be(fmt::from_fn(move |f| write!(f, "at least {least}")), |value| value >= least);
     }
 
+    #[inline(always)]
     pub fn not_negative(self) {
         self.at_least(T::default());
     }
 
+    #[inline(always)]
     pub fn positive(self) {
         self.must_be("greater than 0", |value| value > T::default());
     }
 
+    #[inline(always)]
     pub fn between(self, least: T, most: T) {
-        self.must_be(format_args!("from {least} to {most}"), |value| least <= value && value <= most);
+        let wanted = fmt::from_fn(move |f| write!(f, "from {least} to {most}"));
+        self.must_be(wanted, |value| least <= value && value <= most);
     }
 }
 
@@ -259,10 +281,10 @@ impl At<'_, bool> {
     }
 }
 
-impl<'a> At<'a, String> {
+impl<'a> At<'a, Text> {
     /// `""` if absent.
     pub fn text(self) -> &'a str {
-        self.value.map_or("", String::as_str)
+        self.value.map_or("", Text::as_str)
     }
 
     pub fn quoted(self) -> Quoted<'a> {
@@ -275,11 +297,12 @@ impl<'a> At<'a, String> {
 
     /// For a field that is checked even when it is absent.
     pub fn or_empty(self) -> Self {
-        static EMPTY: String = String::new();
+        static EMPTY: Text = Text::const_new("");
         self.holding(self.value.or(Some(&EMPTY)))
     }
 
     /// Refuses an empty value. What comes back is absent then, so that chained checks pass.
+    #[inline(always)]
     pub fn required(self) -> Self {
         if self.is_empty() {
             self.missing("is required and must not be empty");
@@ -289,44 +312,64 @@ impl<'a> At<'a, String> {
     }
 
     /// `wanted` completes "must be".
+    #[inline(always)]
     pub fn check(self, wanted: &str, holds: impl FnOnce(&str) -> bool) -> Self {
         if self.value.is_some_and(|text| !holds(text)) {
-            self.invalid(format_args!("{} must be {wanted}", self.quoted()));
+            self.is_not(wanted);
         }
         self
     }
 
+    #[cold]
+    #[inline(never)]
+    fn is_not(self, wanted: &str) {
+        self.invalid(format_args!("{} must be {wanted}", self.quoted()));
+    }
+
+    #[inline(always)]
     pub fn is_a(self, format: &Format) -> Self {
         self.check(format.wanted, format.holds)
     }
 
+    #[inline(always)]
     pub fn one_of(self, allowed: &[&str]) -> Self {
-        if self.is_set() && !allowed.contains(&self.text()) {
-            let message =
-                format_args!("{} is not supported: use one of {}", self.quoted(), allowed.join(", "));
-            self.reject(Cause::NotSupported, message);
+        if self.value.is_some_and(|text| !is_among(text, allowed)) {
+            rarely(move || {
+                let (given, choices) = (self.quoted(), allowed.join(", "));
+                self.reject(
+                    Cause::NotSupported,
+                    format_args!("{given} is not supported: use one of {choices}"),
+                );
+            });
         }
         self
     }
 
+    #[inline(always)]
     pub fn at_most_long(self, most: usize) -> Self {
         let length = self.text().len();
         if length > most {
-            self.reject(
-                Cause::TooLong,
-                format_args!("{} has {length} characters: use at most {most}", self.quoted()),
-            );
+            rarely(move || {
+                let message = format_args!("{} has {length} characters: use at most {most}", self.quoted());
+                self.reject(Cause::TooLong, message);
+            });
         }
         self
     }
 
     /// Refuses a value that `seen` has met before.
+    #[inline(always)]
     pub fn unique(self, seen: &mut Seen<&'a str>) -> Self {
-        if self.is_set() && seen.repeats(self.text()) {
-            self.repeated(self.quoted());
+        if self.value.is_some_and(|text| seen.repeats(text)) {
+            rarely(move || self.repeated(self.quoted()));
         }
         self
     }
+}
+
+#[inline(never)]
+fn is_among(text: &Text, allowed: &[&str]) -> bool {
+    allowed.contains(&text.as_str())
 }
 
 impl<T> At<'_, T> {
@@ -335,7 +378,7 @@ impl<T> At<'_, T> {
     }
 }
 
-impl<'a, T> At<'a, List<T>> {
+impl<'a, T: Shaped> At<'a, List<T>> {
     pub fn items(self) -> &'a [T] {
         self.value.map_or(&[], |list| &list.0)
     }
@@ -353,24 +396,24 @@ impl<'a, T> At<'a, List<T>> {
     }
 }
 
-impl<'a> At<'a, List<String>> {
+impl<'a> At<'a, List<Text>> {
     pub fn has(self, text: &str) -> bool {
         self.items().iter().any(|item| item == text)
     }
 
     pub fn as_set(self) -> BTreeSet<&'a str> {
-        self.items().iter().map(String::as_str).collect()
+        self.items().iter().map(Text::as_str).collect()
     }
 
     /// Each entry, after it was checked for being a repeat.
-    pub fn each_unique(self) -> impl Iterator<Item = At<'a, String>> {
+    pub fn each_unique(self) -> impl Iterator<Item = At<'a, Text>> {
         let mut seen = Seen::default();
         self.each().map(move |item| item.unique(&mut seen))
     }
 }
 
 impl<'a, T> At<'a, Map<T>> {
-    pub fn pairs(self) -> &'a [(String, T)] {
+    pub fn pairs(self) -> &'a [(Text, T)] {
         self.value.map_or(&[], |map| &map.0)
     }
 
@@ -379,15 +422,18 @@ impl<'a, T> At<'a, Map<T>> {
         self.pairs().iter().map(move |(key, value)| {
             (
                 key.as_str(),
-                At { value: Some(value), place: Place { key: Some(Key::Dotted(key)), ..self.place } },
+                At {
+                    value: Some(value),
+                    place: Place { key, key_style: Some(KeyStyle::Dotted), ..self.place },
+                },
             )
         })
     }
 
     /// One entry, reported as `map[key]`.
+    #[inline(always)]
     pub fn entry(self, key: &'a str) -> At<'a, T> {
-        let found = self.pairs().binary_search_by(|(other, _)| other.as_str().cmp(key)).ok();
-        let value = found.and_then(|index| self.pairs().get(index)).map(|(_, value)| value);
-        At { value, place: Place { key: Some(Key::Bracketed(key)), ..self.place } }
+        let value = self.value.and_then(|map| map.get(key));
+        At { value, place: Place { key, key_style: Some(KeyStyle::Bracketed), ..self.place } }
     }
 }

@@ -1,5 +1,7 @@
 //! Cron expressions, in the dialect that Gardener reads.
 
+use smallvec::SmallVec;
+
 use super::{Duration, Quoted};
 
 const DESCRIPTORS: [&str; 7] =
@@ -34,17 +36,26 @@ pub fn parse(text: &str) -> Result<(), String> {
         let known = DESCRIPTORS.contains(&text).then_some(());
         return known.ok_or_else(|| format!("the descriptors are {} and @every", DESCRIPTORS.join(", ")));
     }
-    let count = text.split_whitespace().count();
-    if count != COLUMNS.len() {
-        return Err(format!("it needs 5 fields (minute, hour, day, month, weekday), and has {count}"));
+    let fields: SmallVec<[&str; 5]> = text.split_whitespace().collect();
+    if fields.len() != COLUMNS.len() {
+        return Err(format!(
+            "it needs 5 fields (minute, hour, day, month, weekday), and has {}",
+            fields.len()
+        ));
     }
-    COLUMNS.iter().zip(text.split_whitespace()).try_for_each(|(column, field)| {
-        field.split(',').filter(|item| !item.is_empty()).try_for_each(|item| column.item(item))
+    COLUMNS.iter().zip(fields).try_for_each(|(column, field)| {
+        field.split([',']).filter(|item| !item.is_empty()).try_for_each(|item| column.item(item))
     })
 }
 
 impl Column {
     fn item(&self, item: &str) -> Result<(), String> {
+        // Most items are one of these.
+        if item == "*"
+            || item.parse().is_ok_and(|number: u8| (self.least..=self.most).contains(&number.into()))
+        {
+            return Ok(());
+        }
         let (range, step) = item.split_once('/').unwrap_or((item, "1"));
         if !step.parse::<i64>().is_ok_and(|step| step >= 1) {
             return Err(format!("the step in {} must be a number from 1", Quoted(item)));

@@ -6,33 +6,44 @@ use super::{
     Duration, MAX_VIOLATIONS, Quantity, Quoted,
     shape::{Field, MAX_ENTRIES, Shape, Shaped, Unknown},
 };
-use crate::verdict::{Cause, Violation};
+use crate::{
+    json::Cursor,
+    verdict::{Cause, Violation},
+};
+
+/// The error is the offset of what does not fit.
+fn read<T: Shaped>(json: &str) -> Result<T, usize> {
+    let mut value = T::default();
+    Cursor::whole(json, |json| value.read(json)).map(|()| value)
+}
 
 /// `prefix` is the path of `json` in the user's file. The error is never empty.
 pub fn decode<T: Shaped>(prefix: &str, json: &str) -> Result<T, Vec<Violation>> {
-    serde_json::from_str(json).map_err(|error| {
-        let mut faults = salvage(prefix, json, T::SHAPE).1;
-        if faults.is_empty() {
-            faults.push(Violation::new(or_root(prefix), Cause::Invalid, format!("cannot be read: {error}")));
+    read(json).map_err(|offset| {
+        let unreadable =
+            |why| vec![Violation::new(or_root(prefix), Cause::Invalid, format!("cannot be read: {why}"))];
+        match salvage(prefix, json, T::SHAPE) {
+            Ok((_, faults)) if !faults.is_empty() => faults,
+            // A key that is given twice can hide the fault.
+            Ok(_) => unreadable(format!("the value before byte {offset} does not fit its field")),
+            Err(error) => unreadable(error.to_string()),
         }
-        faults
     })
 }
 
 /// Decodes what can be decoded, and tells what was left out.
 pub fn decode_leniently<T: Shaped>(json: &str) -> (T, Vec<Violation>) {
-    if let Ok(object) = serde_json::from_str(json) {
+    if let Ok(object) = read(json) {
         return (object, Vec::new());
     }
-    let (rest, faults) = salvage("", json, T::SHAPE);
-    (serde_json::from_str(&rest).unwrap_or_default(), faults)
+    let (rest, faults) = salvage("", json, T::SHAPE).unwrap_or_default();
+    (read(&rest.to_string()).unwrap_or_default(), faults)
 }
 
-fn salvage(prefix: &str, json: &str, shape: &Shape) -> (String, Vec<Violation>) {
-    let Ok(mut value) = serde_json::from_str(json) else { return Default::default() };
-    let mut faults = Vec::new();
+fn salvage(prefix: &str, json: &str, shape: &Shape) -> serde_json::Result<(Value, Vec<Violation>)> {
+    let (mut value, mut faults) = (serde_json::from_str(json)?, Vec::new());
     remove_faults(&mut value, shape, prefix, &mut faults);
-    (value.to_string(), faults)
+    Ok((value, faults))
 }
 
 fn or_root(path: &str) -> &str {

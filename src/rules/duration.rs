@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Deserializer, de};
+use super::numbers::{split_decimal, split_number, split_sign};
 
 const SECOND: i64 = 1_000_000_000;
 
@@ -26,6 +26,11 @@ impl Duration {
         Self::minutes(hours * 60)
     }
 
+    /// `None` if it is negative.
+    pub fn unsigned(self) -> Option<std::time::Duration> {
+        self.0.try_into().ok().map(std::time::Duration::from_nanos)
+    }
+
     pub fn parse(text: &str) -> Option<Self> {
         let (negative, mut rest) = split_sign(text);
         if rest == "0" {
@@ -33,15 +38,13 @@ impl Duration {
         }
         let mut total = 0i128;
         loop {
-            let (whole, fraction, after) = split_decimal(rest)?;
-            let unit_end = after.find(|c: char| c == '.' || c.is_ascii_digit()).unwrap_or(after.len());
-            let (unit, after) = after.split_at_checked(unit_end)?;
-            let unit = i128::from(nanoseconds_of(unit)?);
-            let whole = if whole.is_empty() { 0 } else { whole.parse::<u64>().ok()? };
-            let part =
-                fraction.bytes().rev().fold(0, |sum, digit| (sum + i128::from(digit - b'0') * unit) / 10);
-            total = total.checked_add(i128::from(whole) * unit + part)?;
-            rest = after;
+            let (nanoseconds, after) = match split_number::<u32>(rest) {
+                Some((whole, after)) if !after.starts_with('.') => {
+                    split_unit(after).map(|(unit, after)| (i128::from(whole) * unit, after))?
+                }
+                _ => split_any_term(rest)?,
+            };
+            (total, rest) = (total.checked_add(nanoseconds)?, after);
             if rest.is_empty() {
                 return i64::try_from(if negative { -total } else { total }).ok().map(Self);
             }
@@ -49,31 +52,30 @@ impl Duration {
     }
 }
 
-fn nanoseconds_of(unit: &str) -> Option<i64> {
-    Some(match unit {
-        "ns" => 1,
-        "us" | "\u{b5}s" | "\u{3bc}s" => 1_000,
-        "ms" => 1_000_000,
-        "s" => SECOND,
-        "m" => 60 * SECOND,
-        "h" => 3600 * SECOND,
+/// A number, which may be huge or have a fraction, with its unit: the nanoseconds, and what follows.
+#[cold]
+fn split_any_term(text: &str) -> Option<(i128, &str)> {
+    let (whole, fraction, rest) = split_decimal(text)?;
+    let (unit, rest) = split_unit(rest)?;
+    let whole = if whole.is_empty() { 0 } else { whole.parse::<u64>().ok()? };
+    let part = fraction.bytes().rev().fold(0, |sum, digit| (sum + i128::from(digit - b'0') * unit) / 10);
+    Some((i128::from(whole) * unit + part, rest))
+}
+
+#[inline]
+fn split_unit(text: &str) -> Option<(i128, &str)> {
+    let (nanoseconds, length) = match text.as_bytes() {
+        [b'n', b's', ..] => (1, 2),
+        [b'u', b's', ..] => (1_000, 2),
+        // The micro sign, and the Greek letter.
+        [0xc2, 0xb5, b's', ..] | [0xce, 0xbc, b's', ..] => (1_000, 3),
+        [b'm', b's', ..] => (1_000_000, 2),
+        [b's', ..] => (SECOND, 1),
+        [b'm', ..] => (60 * SECOND, 1),
+        [b'h', ..] => (3600 * SECOND, 1),
         _ => return None,
-    })
-}
-
-/// Whether there is a minus, and what follows the sign.
-pub(super) fn split_sign(text: &str) -> (bool, &str) {
-    (text.starts_with('-'), text.strip_prefix(['-', '+']).unwrap_or(text))
-}
-
-/// The digits before the point, those after it, and the rest. There is at least one digit.
-pub(super) fn split_decimal(text: &str) -> Option<(&str, &str, &str)> {
-    fn digits(text: &str) -> (&str, &str) {
-        text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
-    }
-    let (whole, rest) = digits(text);
-    let (fraction, rest) = rest.strip_prefix('.').map_or(("", rest), digits);
-    (!whole.is_empty() || !fraction.is_empty()).then_some((whole, fraction, rest))
+    };
+    Some((nanoseconds.into(), text.get(length..)?))
 }
 
 impl fmt::Display for Duration {
@@ -87,12 +89,6 @@ impl fmt::Display for Duration {
             }
         }
         if rest > 0 || minutes == 0 { write!(f, "{}s", rest as f64 / 1e9) } else { Ok(()) }
-    }
-}
-
-impl<'de> Deserialize<'de> for Duration {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        Self::parse(&String::deserialize(input)?).ok_or_else(|| de::Error::custom("malformed duration"))
     }
 }
 

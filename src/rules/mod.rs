@@ -10,6 +10,7 @@ pub mod cron;
 pub mod decode;
 mod duration;
 pub mod names;
+mod numbers;
 mod path;
 mod quantity;
 mod seen;
@@ -22,7 +23,7 @@ pub use self::{
     duration::Duration,
     quantity::Quantity,
     seen::Seen,
-    shape::{IntOrString, List, Map, Opaque, Skipped, Unread},
+    shape::{IntOrString, List, Map, Opaque, Skipped, Text, Unread},
     slot::{Patch, Slot},
     version::Version,
 };

@@ -29,28 +29,46 @@ fn has_plain_ends(text: &str) -> bool {
     is_plain(text.as_bytes().first()) && is_plain(text.as_bytes().last())
 }
 
-fn is_dns_part(text: &str) -> bool {
-    has_plain_ends(text) && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+/// Parts of lower-case letters, digits and '-' between dots, each with a letter or digit at both ends.
+fn is_dotted(text: &[u8], most_dots: usize) -> bool {
+    let (mut previous, mut dots) = (b'.', 0);
+    for &byte in text {
+        match (previous, byte) {
+            (_, b'a'..=b'z' | b'0'..=b'9') => {}
+            (b'.', _) | (b'-', b'.') => return false,
+            (_, b'.') => dots += 1,
+            (_, b'-') => {}
+            _ => return false,
+        }
+        previous = byte;
+    }
+    dots <= most_dots && !matches!(previous, b'.' | b'-')
 }
 
 pub fn is_label(text: &str) -> bool {
-    text.len() <= 63 && is_dns_part(text)
+    text.len() <= 63 && is_dotted(text.as_bytes(), 0)
 }
 
 pub fn is_subdomain(text: &str) -> bool {
-    text.len() <= 253 && text.split('.').all(is_dns_part)
+    text.len() <= 253 && is_dotted(text.as_bytes(), usize::MAX)
 }
 
 /// Unlike a subdomain, a host has no part longer than DNS allows.
 pub fn is_host(text: &str) -> bool {
-    text.len() <= 253 && text.split('.').all(is_label)
+    is_subdomain(text) && text.as_bytes().split(|&byte| byte == b'.').all(|part| part.len() <= 63)
 }
 
 pub fn is_key(text: &str) -> bool {
-    match text.split_once('/') {
+    match split_at_first(text, b'/') {
         Some((prefix, name)) => is_subdomain(prefix) && !name.is_empty() && is_value(name),
         None => !text.is_empty() && is_value(text),
     }
+}
+
+/// `str::split_once` for short texts, where that spends most of its time in setting up.
+pub fn split_at_first(text: &str, separator: u8) -> Option<(&str, &str)> {
+    let at = text.bytes().position(|byte| byte == separator)?;
+    text.get(..at).zip(text.get(at + 1..))
 }
 
 pub fn is_value(text: &str) -> bool {

@@ -1,54 +1,57 @@
-//! Where a value sits in an object. A path is a few numbers; it becomes text only when needed.
+//! Where a value sits in an object. A path is one number; it becomes text only when needed.
 
 use std::fmt::Write;
 
-use super::shape::{MAX_ENTRIES, Shape};
+use super::shape::{MAX_ENTRIES, Shape, Shaped};
 
-const _: () = assert!(MAX_ENTRIES < u16::MAX as usize);
-
-/// No declared type is deeper.
-const MAX_DEPTH: usize = 12;
-
-/// Positions of fields and list entries, sixteen bits each, the last in the lowest. Each is stored
-/// plus one, so zero ends the path. Whole words stay in registers, where an indexed array would not,
-/// and every access to a field makes a path.
-#[derive(Clone, Copy, Default)]
-pub struct Path([u64; MAX_DEPTH / 4]);
+/// A leading one, and then the position of each field or list entry, in as few bits as its shape allows.
+/// Every access to a field makes a path, so it must fit a register.
+#[derive(Clone, Copy)]
+pub struct Path(u64);
 
 pub enum Step {
     Field(&'static str),
-    Index(u16),
+    Index(usize),
+}
+
+/// The bits of a position inside this shape.
+const fn width(shape: &Shape) -> u32 {
+    let positions = if let Shape::List(_) = shape { MAX_ENTRIES } else { shape.fields().len() };
+    usize::BITS - positions.leading_zeros()
+}
+
+const fn longest(shape: &Shape) -> u32 {
+    let (mut fields, mut below) =
+        (shape.fields(), if let Shape::List(item) = shape { longest(item) } else { 0 });
+    while let [field, rest @ ..] = fields {
+        let own = longest(field.shape);
+        (fields, below) = (rest, if own > below { own } else { below });
+    }
+    width(shape) + below
 }
 
 impl Path {
-    #[inline]
-    pub fn then(self, position: usize) -> Self {
-        let [low, middle, high] = self.0;
-        Self([
-            low << 16 | u64::from((position as u16).saturating_add(1)),
-            middle << 16 | low >> 48,
-            high << 16 | middle >> 48,
-        ])
+    pub fn root<T: Shaped>() -> Self {
+        const { assert!(longest(T::SHAPE) < u64::BITS, "too deep: declare a part of this type as `Unread`") };
+        Self(1)
     }
 
-    /// From the root.
-    fn positions(self) -> impl Iterator<Item = u16> {
-        let stored =
-            self.0.into_iter().rev().flat_map(|word| [48, 32, 16, 0].map(|shift| (word >> shift) as u16));
-        stored.filter_map(|stored| stored.checked_sub(1))
-    }
-
-    pub fn depth(&self) -> usize {
-        self.positions().count()
+    /// `T` is what the path leads to so far.
+    #[inline(always)]
+    pub fn then<T: Shaped>(self, position: usize) -> Self {
+        Self(self.0 << const { width(T::SHAPE) } | position as u64)
     }
 
     pub fn steps(self, mut shape: &'static Shape) -> impl Iterator<Item = Step> {
-        self.positions().map_while(move |position| {
+        let mut left = self.0.checked_ilog2().unwrap_or(0);
+        std::iter::from_fn(move || {
+            left = left.checked_sub(width(shape))?;
+            let position = (self.0 >> left & !(u64::MAX << width(shape))) as usize;
             if let Shape::List(item) = shape {
                 shape = item;
                 return Some(Step::Index(position));
             }
-            let field = shape.fields().get(usize::from(position))?;
+            let field = shape.fields().get(position)?;
             shape = field.shape;
             Some(Step::Field(field.name))
         })
@@ -58,11 +61,10 @@ impl Path {
     pub fn dotted(self, prefix: &str, root: &'static Shape) -> String {
         let mut text = prefix.to_owned();
         for step in self.steps(root) {
-            let _ = match step {
-                Step::Field(name) if text.is_empty() => write!(text, "{name}"),
-                Step::Field(name) => write!(text, ".{name}"),
-                Step::Index(index) => write!(text, "[{index}]"),
-            };
+            match step {
+                Step::Field(name) => text.extend([if text.is_empty() { "" } else { "." }, name]),
+                Step::Index(index) => _ = write!(text, "[{index}]"),
+            }
         }
         text
     }
@@ -72,7 +74,7 @@ impl Path {
         for step in self.steps(root) {
             match step {
                 Step::Field(name) => pointer.push_back(name),
-                Step::Index(index) => pointer.push_back(usize::from(index)),
+                Step::Index(index) => pointer.push_back(index),
             }
         }
         pointer

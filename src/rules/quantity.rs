@@ -2,10 +2,9 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
-use super::duration::{split_decimal, split_sign};
+use super::numbers::{split_decimal, split_number, split_sign};
 
 const DECIMAL_SUFFIXES: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 const BINARY_SUFFIXES: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
@@ -26,9 +25,20 @@ impl Quantity {
     }
 
     pub fn parse(text: &str) -> Option<Self> {
+        // Most are a small whole number with a suffix.
+        let plain = split_number::<u32>(text).and_then(|(count, suffix)| {
+            let (factor, exponent) = named_scale(suffix)?;
+            (factor * i128::from(count)).checked_mul(10i128.pow(u32::try_from(exponent + 9).ok()?))
+        });
+        plain.map(Self).or_else(|| Self::parse_any(text))
+    }
+
+    #[cold]
+    fn parse_any(text: &str) -> Option<Self> {
         let (negative, rest) = split_sign(text);
         let (whole, fraction, suffix) = split_decimal(rest)?;
-        let (factor, exponent) = scale_of(suffix)?;
+        let (factor, exponent) = named_scale(suffix)
+            .or_else(|| Some((1, suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.into())))?;
         // Long multiplication, from the last digit. `place` is the power of ten, in billionths.
         let mut place = exponent + 9 - i64::try_from(fraction.len()).ok()?;
         let mut digits = whole.bytes().chain(fraction.bytes()).rev().map(|digit| i128::from(digit - b'0'));
@@ -60,16 +70,17 @@ impl Quantity {
 }
 
 /// A factor and a power of ten.
-fn scale_of(suffix: &str) -> Option<(i128, i64)> {
-    if let Some((_, exponent)) =
-        DECIMAL_SUFFIXES.iter().zip((-9..).step_by(3)).find(|(known, _)| **known == suffix)
-    {
-        return Some((1, exponent));
+fn named_scale(suffix: &str) -> Option<(i128, i64)> {
+    let place = |suffixes: &[&str], first| {
+        suffixes.iter().zip(0..).find(|(known, _)| known.bytes().next() == first).map(|(_, place)| place)
+    };
+    match suffix.as_bytes() {
+        [first, b'i'] => place(&BINARY_SUFFIXES, Some(*first)).map(|place| (1024 << (10 * place), 0)),
+        short @ ([] | [_]) => {
+            place(&DECIMAL_SUFFIXES, short.first().copied()).map(|place| (1, 3 * place - 9))
+        }
+        _ => None,
     }
-    if let Some(position) = BINARY_SUFFIXES.iter().position(|known| *known == suffix) {
-        return Some((1024 << (10 * position), 0));
-    }
-    Some((1, suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.into()))
 }
 
 impl fmt::Display for Quantity {
@@ -81,12 +92,6 @@ impl fmt::Display for Quantity {
             Some((unit, suffix)) => write!(f, "{}{suffix}", self.0 / unit),
             None => f.write_str("0"),
         }
-    }
-}
-
-impl<'de> Deserialize<'de> for Quantity {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        Self::from_json(&Value::deserialize(input)?).ok_or_else(|| de::Error::custom("malformed quantity"))
     }
 }
 
@@ -109,6 +114,15 @@ mod tests {
             ["-1e99", "-1e-99", "0e99", "190Mi", "200M", "9007199254740992", "9007199254740993", "1E", "1Ei"];
         assert!(rising.map(quantity).is_sorted_by(|one, other| one < other));
         assert_eq!(quantity("200M"), Quantity::mega(200));
+    }
+
+    #[test]
+    fn the_shortcut_for_whole_numbers_changes_no_value() {
+        for suffix in DECIMAL_SUFFIXES.iter().chain(&BINARY_SUFFIXES).chain(&["e3", "E-2", "i", "ki"]) {
+            for text in ["0", "007", "4294967295"].map(|count| format!("{count}{suffix}")) {
+                assert_eq!(Quantity::parse(&text), Quantity::parse_any(&text), "{text}");
+            }
+        }
     }
 
     #[test]

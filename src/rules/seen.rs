@@ -20,6 +20,7 @@ impl<K: Eq + Hash> Seen<K> {
     }
 
     /// Remembers the key, and says whether it was known.
+    #[inline(never)]
     pub fn repeats(&mut self, key: K) -> bool {
         if self.contains(&key) {
             return true;

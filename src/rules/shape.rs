@@ -1,13 +1,15 @@
 //! The shape of an API type. One `shapes!` declaration gives the struct, its decoder, the
 //! description that CRDs and `check` read, and the accessors that rules and defaults use.
 
-use std::{borrow::BorrowMut, fmt, marker::PhantomData};
+use std::{borrow::BorrowMut, marker::PhantomData};
 
-use serde::{
-    Deserialize, Deserializer,
-    de::{self, DeserializeOwned, IgnoredAny},
-};
-use serde_json::{Value, value::RawValue};
+use serde_json::Value;
+
+use super::{Duration, Quantity};
+use crate::json::Cursor;
+
+/// Nearly every text in a parent is short enough to need no allocation in this type.
+pub type Text = compact_str::CompactString;
 
 /// The longest list that is read. It bounds the memory that a small body can ask for.
 pub const MAX_ENTRIES: usize = 50_000;
@@ -45,7 +47,7 @@ pub struct Field {
 }
 
 impl Shape {
-    pub fn fields(&self) -> &'static [Field] {
+    pub const fn fields(&self) -> &'static [Field] {
         match self {
             Self::Object(fields, _) => fields,
             _ => &[],
@@ -53,10 +55,13 @@ impl Shape {
     }
 }
 
-pub trait Shaped: DeserializeOwned + Default {
+pub trait Shaped: Default {
     const SHAPE: &'static Shape;
     /// How a field holds it. Objects are boxed, since most are absent.
-    type Stored: BorrowMut<Self> + From<Self>;
+    type Stored: BorrowMut<Self> + From<Self> + Default;
+
+    /// Fills in a default value. It works in place, since objects are large and moving them costs.
+    fn read(&mut self, json: &mut Cursor) -> Option<()>;
 
     /// Equal in meaning: `1h` is `60m`.
     fn same(&self, other: &Self) -> bool;
@@ -74,11 +79,48 @@ pub fn same<T: Shaped>(one: Option<&T>, other: Option<&T>, absent_is_zero: bool)
     }
 }
 
+/// Gives a field an empty value.
+#[inline(never)]
+pub fn make<T: Shaped>(field: &mut Option<T::Stored>) -> &mut T {
+    field.insert(T::Stored::default()).borrow_mut()
+}
+
+/// Reads a field's value.
+#[inline(never)]
+pub fn read_field<T: Shaped>(field: &mut Option<T::Stored>, json: &mut Cursor) -> Option<()> {
+    field.insert(T::Stored::default()).borrow_mut().read(json)
+}
+
+/// Reads an object. `field` gives `None` for a key that it does not know, and does not see a `null`.
+#[inline(never)]
+pub fn read_object(
+    shape: &Shape,
+    json: &mut Cursor,
+    field: &mut dyn FnMut(&mut Cursor, &str) -> Option<bool>,
+) -> Option<()> {
+    let is_strict = matches!(shape, Shape::Object(_, Unknown::Refused));
+    json.members(|json, key| {
+        if json.is_null() {
+            return (!is_strict || shape.fields().iter().any(|field| field.name == key)).then_some(());
+        }
+        match field(json, key) {
+            Some(is_read) => is_read.then_some(()),
+            None => json.value().filter(|_| !is_strict).map(drop),
+        }
+    })
+}
+
 macro_rules! scalars {
-    ($($type:ty => $shape:ident,)*) => {$(
+    ($($type:ty => $shape:ident: |$json:ident| $read:expr,)*) => {$(
         impl Shaped for $type {
             const SHAPE: &'static Shape = &Shape::$shape;
             type Stored = Self;
+
+            #[inline]
+            fn read(&mut self, $json: &mut Cursor) -> Option<()> {
+                *self = $read?;
+                Some(())
+            }
 
             fn same(&self, other: &Self) -> bool {
                 self == other
@@ -88,22 +130,27 @@ macro_rules! scalars {
 }
 
 scalars! {
-    String => Text,
-    bool => Bool,
-    i32 => Int32,
-    i64 => Int64,
-    f64 => Float,
-    IntOrString => IntOrString,
-    Skipped => Any,
-    super::Duration => Duration,
-    super::Quantity => Quantity,
+    Text => Text: |json| json.short_string().map(Text::new).or_else(|| json.string().map(Text::new)),
+    bool => Bool: |json| json.bool(),
+    i32 => Int32: |json| json.number()?.parse().ok(),
+    i64 => Int64: |json| json.number()?.parse().ok(),
+    f64 => Float: |json| json.number()?.parse().ok().filter(|number: &f64| number.is_finite()),
+    Skipped => Any: |json| json.value().map(|_| Skipped),
+    Duration => Duration: |json| Duration::parse(&json.string()?),
+    IntOrString => IntOrString: |json| match json.peek()? {
+        b'"' => json.string().map(Text::new).map(IntOrString::Text),
+        _ => json.number()?.parse().ok().map(IntOrString::Int),
+    },
+    Quantity => Quantity: |json| match json.peek()? {
+        b'"' => Quantity::parse(json.string()?.trim()),
+        _ => Quantity::from_json(&json.number()?.parse().ok()?),
+    },
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(untagged)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum IntOrString {
     Int(i32),
-    Text(String),
+    Text(Text),
 }
 
 impl Default for IntOrString {
@@ -113,26 +160,29 @@ impl Default for IntOrString {
 }
 
 /// A value that no rule reads.
-#[derive(Default, PartialEq, Deserialize)]
-pub struct Skipped(IgnoredAny);
+#[derive(Default, PartialEq)]
+pub struct Skipped;
 
 /// JSON that is decoded only when a rule asks for it.
-#[derive(Default, Deserialize)]
-#[serde(transparent, bound = "")]
-pub struct Unread<T>(Box<RawValue>, #[serde(skip)] PhantomData<T>);
+#[derive(Default)]
+pub struct Unread<T>(Option<Box<str>>, PhantomData<T>);
 
 /// JSON of any shape, such as a provider's configuration.
 pub type Opaque = Unread<Skipped>;
 
 impl<T> Unread<T> {
     pub fn json(&self) -> &str {
-        self.0.get()
+        self.0.as_deref().unwrap_or("null")
     }
 }
 
 impl<T: Shaped> Shaped for Unread<T> {
     const SHAPE: &'static Shape = T::SHAPE;
     type Stored = Self;
+
+    fn read(&mut self, json: &mut Cursor) -> Option<()> {
+        json.value().map(|text| self.0 = Some(text.into()))
+    }
 
     fn same(&self, other: &Self) -> bool {
         let read = |unread: &Self| serde_json::from_str::<Value>(unread.json()).ok();
@@ -147,103 +197,42 @@ impl<T: Shaped> Shaped for List<T> {
     const SHAPE: &'static Shape = &Shape::List(T::SHAPE);
     type Stored = Self;
 
+    fn read(&mut self, json: &mut Cursor) -> Option<()> {
+        json.list(|json| (self.0.len() < MAX_ENTRIES).then(|| self.0.push_mut(T::default()).read(json))?)
+    }
+
     fn same(&self, other: &Self) -> bool {
         self.0.len() == other.0.len() && self.0.iter().zip(&other.0).all(|(one, other)| one.same(other))
     }
 }
 
-/// The visitor of every type here.
-pub struct Reader<T>(pub PhantomData<T>);
-
-impl<'de, T: Shaped> de::Visitor<'de> for Reader<List<T>> {
-    type Value = List<T>;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a list")
-    }
-
-    fn visit_seq<A: de::SeqAccess<'de>>(self, mut input: A) -> Result<List<T>, A::Error> {
-        let mut items = Vec::new();
-        while let Some(item) = input.next_element()? {
-            if items.len() == MAX_ENTRIES {
-                return Err(de::Error::custom("too many entries"));
-            }
-            items.push(item);
-        }
-        Ok(List(items))
-    }
-}
-
-impl<'de, T: Shaped> Deserialize<'de> for List<T> {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        input.deserialize_seq(Reader::<Self>(PhantomData))
-    }
-}
-
 /// Entries in the order of their keys.
 #[derive(Default)]
-pub struct Map<T>(pub Vec<(String, T)>);
+pub struct Map<T>(pub Vec<(Text, T)>);
+
+impl<T> Map<T> {
+    pub fn get(&self, key: &str) -> Option<&T> {
+        let index = self.0.binary_search_by(|(other, _)| other.as_str().cmp(key)).ok()?;
+        self.0.get(index).map(|(_, value)| value)
+    }
+}
 
 impl<T: Shaped> Shaped for Map<T> {
     const SHAPE: &'static Shape = &Shape::Map(T::SHAPE);
     type Stored = Self;
 
+    fn read(&mut self, json: &mut Cursor) -> Option<()> {
+        json.object(&mut |json, key| {
+            let (_, value) = self.0.push_mut((key.into(), T::default()));
+            if json.is_null() { Some(()) } else { value.read(json) }
+        })?;
+        self.0.sort_by(|one, other| one.0.cmp(&other.0));
+        Some(())
+    }
+
     fn same(&self, other: &Self) -> bool {
         self.0.len() == other.0.len()
             && self.0.iter().zip(&other.0).all(|(a, b)| a.0 == b.0 && a.1.same(&b.1))
-    }
-}
-
-impl<'de, T: Shaped> de::Visitor<'de> for Reader<Map<T>> {
-    type Value = Map<T>;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a map")
-    }
-
-    fn visit_map<A: de::MapAccess<'de>>(self, mut input: A) -> Result<Map<T>, A::Error> {
-        let mut entries = Vec::new();
-        while let Some((key, value)) = input.next_entry::<String, Option<T>>()? {
-            entries.push((key, value.unwrap_or_default()));
-        }
-        entries.sort_by(|one, other| one.0.cmp(&other.0));
-        Ok(Map(entries))
-    }
-}
-
-impl<'de, T: Shaped> Deserialize<'de> for Map<T> {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        input.deserialize_map(Reader::<Self>(PhantomData))
-    }
-}
-
-/// Reads a key as its position in an object's shape, without keeping the text.
-#[derive(Clone, Copy)]
-pub struct Position(pub &'static Shape);
-
-impl<'de> de::DeserializeSeed<'de> for Position {
-    type Value = Option<usize>;
-
-    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Option<usize>, D::Error> {
-        input.deserialize_str(self)
-    }
-}
-
-impl de::Visitor<'_> for Position {
-    type Value = Option<usize>;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a field name")
-    }
-
-    fn visit_str<E: de::Error>(self, key: &str) -> Result<Option<usize>, E> {
-        // Comparing one byte first spares most calls to memcmp.
-        let is_it =
-            |field: &Field| field.name.as_bytes().last() == key.as_bytes().last() && field.name == key;
-        match self.0.fields().iter().position(is_it) {
-            None if matches!(self.0, Shape::Object(_, Unknown::Refused)) => Err(E::custom("unknown field")),
-            position => Ok(position),
-        }
     }
 }
 
@@ -303,10 +292,12 @@ macro_rules! shapes {
         // Each field gets both accessors, whether or not a rule or a default uses them today.
         #[allow(dead_code, non_camel_case_types, unused)]
         const _: () = {
-            use std::{borrow::Borrow, fmt, marker::PhantomData};
+            use std::borrow::Borrow;
 
-            use serde::de;
-            use $crate::rules::{At, Slot, shape::{self, CamelCase, Field, Reader, Shape, Shaped, Unknown, first}};
+            use $crate::{
+                json::Cursor,
+                rules::{At, Slot, shape::{self, CamelCase, Field, Shape, Shaped, Unknown, first}},
+            };
 
             enum Index { $($field,)* }
 
@@ -321,6 +312,15 @@ macro_rules! shapes {
                 );
                 type Stored = Box<Self>;
 
+                fn read(&mut self, json: &mut Cursor) -> Option<()> {
+                    shape::read_object(Self::SHAPE, json, &mut |json, key| {
+                        $(if key == const { Self::SHAPE.fields()[Index::$field as usize].name } {
+                            return Some(shape::read_field::<$type>(&mut self.$field, json).is_some());
+                        })*
+                        None
+                    })
+                }
+
                 fn same(&self, other: &Self) -> bool {
                     true $(&& shape::same::<$type>(
                         self.$field.as_ref().map(Borrow::borrow),
@@ -330,33 +330,8 @@ macro_rules! shapes {
                 }
             }
 
-            impl<'de> de::Visitor<'de> for Reader<$name> {
-                type Value = $name;
-
-                fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                    f.write_str("an object")
-                }
-
-                fn visit_map<A: de::MapAccess<'de>>(self, mut input: A) -> Result<$name, A::Error> {
-                    let mut object = $name::default();
-                    while let Some(position) = input.next_key_seed(shape::Position($name::SHAPE))? {
-                        match position {
-                            $(Some(at) if at == Index::$field as usize => object.$field = input.next_value()?,)*
-                            _ => drop(input.next_value::<de::IgnoredAny>()?),
-                        }
-                    }
-                    Ok(object)
-                }
-            }
-
-            impl<'de> de::Deserialize<'de> for $name {
-                fn deserialize<D: de::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-                    input.deserialize_map(Reader::<Self>(PhantomData))
-                }
-            }
-
             impl<'a> At<'a, $name> {$(
-                #[inline]
+                #[inline(always)]
                 pub fn $field(self) -> At<'a, $type> {
                     let value = self.get().and_then(|object| object.$field.as_ref());
                     self.child(Index::$field as usize, value.map(Borrow::borrow))
@@ -364,7 +339,7 @@ macro_rules! shapes {
             )*}
 
             impl Slot<'_, $name> {$(
-                #[inline]
+                #[inline(always)]
                 pub fn $field(&mut self) -> Slot<'_, $type> {
                     self.child(Index::$field as usize, |object| &mut object.$field)
                 }

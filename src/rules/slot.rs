@@ -6,9 +6,9 @@ use json_patch::{AddOperation, PatchOperation};
 use serde_json::Value;
 
 use super::{
-    At, Duration, IntOrString, List, Report, Scope,
+    At, Duration, IntOrString, List, Report, Scope, Text,
     path::{Path, Step},
-    shape::{Shape, Shaped},
+    shape::{self, Shape, Shaped},
 };
 
 /// The operations so far. Validation needs none, and then nothing is noted.
@@ -20,8 +20,8 @@ pub struct Patch {
 /// An operation that added an object. What is filled in below it joins that operation.
 #[derive(Clone, Copy)]
 struct Added {
-    operation: usize,
-    depth: usize,
+    operation: u32,
+    depth: u8,
 }
 
 impl Patch {
@@ -33,26 +33,42 @@ impl Patch {
         self.operations.unwrap_or_default()
     }
 
-    fn add(&mut self, path: Path, within: Option<Added>, value: &dyn Fn() -> Value) -> Option<Added> {
+    #[inline]
+    fn add(&mut self, path: Path, within: Option<Added>, value: impl FnOnce() -> Value) -> Option<Added> {
+        self.operations.is_some().then(|| self.note(path, within, value()))?
+    }
+
+    #[inline(never)]
+    fn add_empty(&mut self, path: Path, within: Option<Added>, is_list: bool) -> Option<Added> {
+        self.add(
+            path,
+            within,
+            || if is_list { Value::Array(Vec::new()) } else { serde_json::Map::new().into() },
+        )
+    }
+
+    fn note(&mut self, path: Path, within: Option<Added>, value: Value) -> Option<Added> {
         let operations = self.operations.as_mut()?;
         let Some(added) = within else {
-            operations
-                .push(PatchOperation::Add(AddOperation { path: path.pointer(self.root), value: value() }));
-            return Some(Added { operation: operations.len() - 1, depth: path.depth() });
+            let (operation, depth) = (operations.len(), path.steps(self.root).count());
+            operations.push(PatchOperation::Add(AddOperation { path: path.pointer(self.root), value }));
+            return Some(Added { operation: operation.try_into().ok()?, depth: depth.try_into().ok()? });
         };
-        let PatchOperation::Add(operation) = operations.get_mut(added.operation)? else { return None };
+        let PatchOperation::Add(operation) = operations.get_mut(added.operation as usize)? else {
+            return None;
+        };
         let mut target = &mut operation.value;
-        for step in path.steps(self.root).skip(added.depth) {
+        for step in path.steps(self.root).skip(added.depth.into()) {
             target = match (step, target) {
                 (Step::Field(name), Value::Object(fields)) => fields.entry(name).or_insert(Value::Null),
                 (Step::Index(index), Value::Array(items)) => {
-                    items.resize(items.len().max(usize::from(index) + 1), Value::Null);
-                    items.get_mut(usize::from(index))?
+                    items.resize(items.len().max(index + 1), Value::Null);
+                    items.get_mut(index)?
                 }
                 _ => return None,
             };
         }
-        *target = value();
+        *target = value;
         within
     }
 }
@@ -72,7 +88,7 @@ pub struct Slot<'a, T: Shaped> {
 
 impl<'a, T: Shaped> Slot<'a, T> {
     pub fn root(object: &'a mut T, patch: &'a mut Patch) -> Self {
-        Self { held: Held::Present(object), path: Path::default(), added: None, patch }
+        Self { held: Held::Present(object), path: Path::root::<T>(), added: None, patch }
     }
 
     pub fn get(&self) -> Option<&T> {
@@ -98,35 +114,34 @@ impl<'a, T: Shaped> Slot<'a, T> {
     }
 
     /// Makes the object or list if it is absent.
+    #[inline(always)]
     fn open(&mut self) -> (&mut T, Option<Added>, &mut Patch) {
         let value = match &mut self.held {
             Held::Present(value) => &mut **value,
+            Held::Field(Some(value)) => (*value).borrow_mut(),
             Held::Field(field) => {
-                if field.is_none() {
-                    let is_list = matches!(T::SHAPE, Shape::List(_));
-                    let empty =
-                        || if is_list { Value::Array(Vec::new()) } else { serde_json::Map::new().into() };
-                    self.added = self.patch.add(self.path, self.added, &empty);
-                }
-                field.get_or_insert_with(|| T::default().into()).borrow_mut()
+                let is_list = matches!(T::SHAPE, Shape::List(_));
+                self.added = self.patch.add_empty(self.path, self.added, is_list);
+                shape::make::<T>(field)
             }
         };
         (value, self.added, self.patch)
     }
 
+    #[inline(always)]
     pub fn child<C: Shaped>(
         &mut self,
         index: usize,
         field: fn(&mut T) -> &mut Option<C::Stored>,
     ) -> Slot<'_, C> {
-        let path = self.path.then(index);
+        let path = self.path.then::<T>(index);
         let (object, added, patch) = self.open();
         Slot { held: Held::Field(field(object)), path, added, patch }
     }
 
     /// Sets the value, whatever was there.
     pub fn overwrite(&mut self, value: impl Literal<T>) {
-        self.patch.add(self.path, self.added, &|| value.json());
+        self.patch.add(self.path, self.added, || value.json());
         match &mut self.held {
             Held::Field(field) => **field = Some(value.typed().into()),
             Held::Present(present) => **present = value.typed(),
@@ -134,6 +149,7 @@ impl<'a, T: Shaped> Slot<'a, T> {
     }
 
     /// Sets the value if there is none.
+    #[inline(never)]
     pub fn fill(&mut self, value: impl Literal<T>) {
         if self.get().is_none() {
             self.overwrite(value);
@@ -141,9 +157,9 @@ impl<'a, T: Shaped> Slot<'a, T> {
     }
 }
 
-impl Slot<'_, String> {
+impl Slot<'_, Text> {
     pub fn is(&self, text: &str) -> bool {
-        self.get().map_or("", String::as_str) == text
+        self.get().map_or("", Text::as_str) == text
     }
 }
 
@@ -155,7 +171,7 @@ impl<T: Shaped> Slot<'_, List<T>> {
         let path = self.path;
         let (list, added, patch) = self.open();
         for (index, item) in list.0.iter_mut().enumerate() {
-            visit(Slot { held: Held::Present(item), path: path.then(index), added, patch });
+            visit(Slot { held: Held::Present(item), path: path.then::<List<T>>(index), added, patch });
         }
     }
 
@@ -163,8 +179,8 @@ impl<T: Shaped> Slot<'_, List<T>> {
     pub fn push(&mut self, fill: impl FnOnce(Slot<'_, T>)) {
         let path = self.path;
         let (list, added, patch) = self.open();
-        let path = path.then(list.0.len());
-        let added = patch.add(path, added, &|| serde_json::Map::new().into());
+        let path = path.then::<List<T>>(list.0.len());
+        let added = patch.add_empty(path, added, false);
         fill(Slot { held: Held::Present(list.0.push_mut(T::default())), path, added, patch });
     }
 }
@@ -196,7 +212,7 @@ literals! {
     i32 => f64: f64::from,
     f64 => f64: f64::from,
     i32 => IntOrString: IntOrString::Int,
-    &str => String: String::from,
+    &str => Text: Text::from,
     &str => Duration: |text| Duration::parse(text).unwrap_or_default(),
-    &[&str] => List<String>: |texts: &[&str]| List(texts.iter().map(|&text| text.into()).collect()),
+    &[&str] => List<Text>: |texts: &[&str]| List(texts.iter().map(|&text| text.into()).collect()),
 }

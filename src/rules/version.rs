@@ -3,7 +3,7 @@
 
 use std::fmt;
 
-use super::{At, names};
+use super::{At, Text, at::rarely, numbers::split_number};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Version {
@@ -22,11 +22,14 @@ impl Version {
 
     pub fn parse(text: &str) -> Option<Self> {
         let text = Some(text).filter(|text| text.len() <= LONGEST)?;
-        let core = text.strip_prefix('v').unwrap_or(text).split(['-', '+']).next()?;
-        let mut parts = core.split('.').map(|part| part.parse().ok().filter(|_| names::is_digits(part)));
-        let mut next = || parts.next().map_or(Some(None), |part| part.map(Some));
-        let version = Self { major: next()??, minor: next()?, patch: next()? };
-        next()?.is_none().then_some(version)
+        let (major, mut rest) = split_number(text.strip_prefix('v').unwrap_or(text))?;
+        let mut version = Self { major, minor: None, patch: None };
+        for part in [&mut version.minor, &mut version.patch] {
+            if let Some(after) = rest.strip_prefix('.') {
+                (*part, rest) = split_number(after).map(|(number, rest)| (Some(number), rest))?;
+            }
+        }
+        matches!(rest.as_bytes(), [] | [b'-' | b'+', ..]).then_some(version)
     }
 
     /// At least 1.`minor`.
@@ -55,7 +58,7 @@ impl fmt::Display for Version {
     }
 }
 
-impl At<'_, String> {
+impl At<'_, Text> {
     pub fn as_version(self) -> Option<Version> {
         Version::parse(self.text())
     }
@@ -67,10 +70,13 @@ impl At<'_, String> {
 
 impl<T> At<'_, T> {
     /// Refuses a field that Kubernetes 1.`minor` no longer has, and says whether it did.
+    #[inline(always)]
     pub fn gone_since(self, minor: u32, version: Version, advice: &str) -> bool {
         let refused = self.is_set() && version.since(minor);
         if refused {
-            self.forbidden(format_args!("is not supported from Kubernetes 1.{minor}: {advice}"));
+            rarely(move || {
+                self.forbidden(format_args!("is not supported from Kubernetes 1.{minor}: {advice}"))
+            });
         }
         refused
     }

@@ -6,10 +6,9 @@ use bytes::Bytes;
 use http::{HeaderValue, Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Incoming};
-use jiff::SignedDuration;
 
 use super::{Server, count_rejection, pool::Share};
-use crate::engine::Webhook;
+use crate::{engine::Webhook, rules};
 
 pub type Reply = Response<Full<Bytes>>;
 
@@ -66,17 +65,20 @@ async fn review(
 }
 
 /// Memory is charged as bytes arrive, so that a mere `Content-Length` displaces nobody.
-async fn read(mut body: Incoming, buffer: &Share, limit: usize) -> Result<Vec<u8>, Rejection> {
+async fn read(mut body: Incoming, buffer: &Share, limit: usize) -> Result<Bytes, Rejection> {
     let declared = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
     let most = declared.unwrap_or(limit);
     if most > limit {
         return Err(Rejection::TooLarge(limit));
     }
     let mut charged = most.min(FIRST_BUFFER_BYTES);
-    let mut bytes = Vec::with_capacity(charged);
+    let mut bytes = Vec::new();
     while let Some(frame) = body.frame().await {
         let frame = frame.map_err(|error| Rejection::Malformed(error.to_string()))?;
-        let Some(chunk) = frame.data_ref() else { continue };
+        let Ok(chunk) = frame.into_data() else { continue };
+        if bytes.is_empty() && chunk.len() == most && most == charged {
+            return Ok(chunk);
+        }
         let needed = bytes.len() + chunk.len();
         if needed > most {
             return Err(Rejection::TooLarge(limit));
@@ -86,18 +88,18 @@ async fn read(mut body: Incoming, buffer: &Share, limit: usize) -> Result<Vec<u8
             if !buffer.grow(capacity - charged) {
                 return Err(Rejection::BuffersFull);
             }
-            bytes.reserve_exact(capacity - bytes.len());
             charged = capacity;
         }
-        bytes.extend_from_slice(chunk);
+        bytes.reserve_exact(charged - bytes.len());
+        bytes.extend_from_slice(&chunk);
     }
-    Ok(bytes)
+    Ok(bytes.into())
 }
 
 /// The API server's `?timeout=10s`. It never allows more than 30 seconds.
 fn timeout_of(query: &str) -> Option<Duration> {
-    let text = query.split('&').find_map(|pair| pair.strip_prefix("timeout="))?;
-    let timeout = Duration::try_from(text.parse::<SignedDuration>().ok()?).ok()?;
+    let text = query.split(['&']).find_map(|pair| pair.strip_prefix("timeout="))?;
+    let timeout = rules::Duration::parse(text)?.unsigned()?;
     (!timeout.is_zero()).then(|| timeout.min(Duration::from_secs(30)))
 }
 

@@ -3,7 +3,7 @@
 use super::LabelSelectorRequirement;
 use crate::{
     rules::{
-        At, List, Map, Quoted,
+        At, List, Map, Quoted, Text,
         names::{self, KEY, VALUE},
     },
     verdict::Cause,
@@ -11,7 +11,7 @@ use crate::{
 
 const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
 
-pub fn labels(map: At<Map<String>>) {
+pub fn labels(map: At<Map<Text>>) {
     for (key, value) in map.pairs() {
         if !names::is_key(key) {
             map.invalid(format_args!("the key {} must be {}", Quoted(key), KEY.wanted));
@@ -27,7 +27,7 @@ pub fn labels(map: At<Map<String>>) {
     }
 }
 
-pub fn annotations(map: At<Map<String>>) {
+pub fn annotations(map: At<Map<Text>>) {
     for (key, _) in map.pairs() {
         if !names::is_key(key) && !names::is_key(&key.to_lowercase()) {
             map.invalid(format_args!("the key {} must be {}", Quoted(key), KEY.wanted));
@@ -38,7 +38,7 @@ pub fn annotations(map: At<Map<String>>) {
     }
 }
 
-pub fn selector(match_labels: At<Map<String>>, expressions: At<List<LabelSelectorRequirement>>) {
+pub fn selector(match_labels: At<Map<Text>>, expressions: At<List<LabelSelectorRequirement>>) {
     labels(match_labels);
     for expression in expressions.each() {
         let (operator, values) = (expression.operator(), expression.values());

@@ -2,7 +2,7 @@
 
 use super::Toleration;
 use crate::rules::{
-    At, List, Seen, Slot,
+    At, List, Seen, Slot, Text,
     names::{KEY, VALUE},
 };
 
@@ -10,7 +10,7 @@ const PROTECTED: &str = "seed.gardener.cloud/protected";
 
 /// Tolerations, to ask whether they cover another.
 #[derive(Default)]
-pub struct Tolerated<'a>(Seen<(&'a str, Option<&'a String>)>);
+pub struct Tolerated<'a>(Seen<(&'a str, Option<&'a Text>)>);
 
 impl<'a> Tolerated<'a> {
     pub fn add(&mut self, toleration: At<'a, Toleration>) {

@@ -1,19 +1,19 @@
 //! Types that several kinds use.
 
-use crate::rules::{List, Map, Skipped, shape::shapes};
+use crate::rules::{List, Map, Skipped, Text, shape::shapes};
 
 shapes! {
     struct Metadata {
-        name: String = zero,
-        generate_name: String = zero,
-        namespace: String = zero,
-        uid: String = zero,
-        resource_version: String = zero,
-        creation_timestamp: String,
-        deletion_timestamp: String,
-        labels: Map<String>,
-        annotations: Map<String>,
-        finalizers: List<String>,
+        name: Text = zero,
+        generate_name: Text = zero,
+        namespace: Text = zero,
+        uid: Text = zero,
+        resource_version: Text = zero,
+        creation_timestamp: Text,
+        deletion_timestamp: Text,
+        labels: Map<Text>,
+        annotations: Map<Text>,
+        finalizers: List<Text>,
         deletion_grace_period_seconds: Skipped,
         generation: Skipped,
         managed_fields: Skipped,
@@ -23,98 +23,98 @@ shapes! {
 
     struct Condition: Kept {
         /// What the condition is about.
-        r#type: String,
+        r#type: Text,
         /// `True`, `False` or `Unknown`.
-        status: String,
+        status: Text,
         /// The cause, in one word.
-        reason: String,
+        reason: Text,
         /// The cause, for people.
-        message: String,
+        message: Text,
         /// When `status` last changed.
-        last_transition_time: String,
+        last_transition_time: Text,
         /// When the condition was last written.
-        last_update_time: String,
+        last_update_time: Text,
         /// The generation that the condition describes.
         observed_generation: i64,
     }
 
     struct LastOperation: Kept {
         /// `Create`, `Reconcile`, `Delete`, `Migrate` or `Restore`.
-        r#type: String,
+        r#type: Text,
         /// Such as `Processing`, `Succeeded` or `Error`.
-        state: String,
+        state: Text,
         /// In percent.
         progress: i32,
         /// What happened, for people.
-        description: String,
+        description: Text,
         /// When this was last written.
-        last_update_time: String,
+        last_update_time: Text,
     }
 
     struct LastError: Kept {
         /// What went wrong, for people.
-        description: String,
+        description: Text,
         /// Gardener's error codes.
-        codes: List<String>,
+        codes: List<Text>,
         /// The task that failed.
-        task_id as "taskID": String,
+        task_id as "taskID": Text,
         /// When this was last written.
-        last_update_time: String,
+        last_update_time: Text,
     }
 
     struct Toleration {
         /// The key.
-        key: String = zero,
+        key: Text = zero,
         /// The value.
-        value: String,
+        value: Text,
     }
 
     struct LabelSelector {
         /// Labels that must all match.
-        match_labels: Map<String>,
+        match_labels: Map<Text>,
         /// Conditions on labels that must all hold.
         match_expressions: List<LabelSelectorRequirement>,
     }
 
     struct LabelSelectorRequirement {
         /// The key.
-        key: String = zero,
+        key: Text = zero,
         /// `In`, `NotIn`, `Exists` or `DoesNotExist`.
-        operator: String = zero,
+        operator: Text = zero,
         /// The values for `In` and `NotIn`.
-        values: List<String>,
+        values: List<Text>,
     }
 
     struct NamedResourceReference {
         /// The name that extensions use.
-        name: String = zero,
+        name: Text = zero,
         /// The object, in the same namespace.
         resource_ref: CrossVersionObjectReference = zero,
     }
 
     struct CrossVersionObjectReference {
         /// The kind.
-        kind: String = zero,
+        kind: Text = zero,
         /// The name.
-        name: String = zero,
+        name: Text = zero,
         /// The API group and version.
-        api_version: String = zero,
+        api_version: Text = zero,
     }
 
     struct ObjectReference {
         /// The kind.
-        kind: String = zero,
+        kind: Text = zero,
         /// The namespace.
-        namespace: String = zero,
+        namespace: Text = zero,
         /// The name.
-        name: String = zero,
+        name: Text = zero,
         /// The UID.
-        uid: String = zero,
+        uid: Text = zero,
         /// The API group and version.
-        api_version: String = zero,
+        api_version: Text = zero,
         /// The resource version.
-        resource_version: String = zero,
+        resource_version: Text = zero,
         /// A part of the object.
-        field_path: String = zero,
+        field_path: Text = zero,
     }
 }

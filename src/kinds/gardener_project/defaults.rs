@@ -10,7 +10,7 @@ use crate::{
         Subject,
         common::{metadata, tolerations},
     },
-    rules::{At, Slot, names},
+    rules::{At, Slot, Text, names},
 };
 
 pub fn complete(project: &mut Slot<Project>, old: Option<At<Project>>, subject: &Subject) {
@@ -20,8 +20,9 @@ pub fn complete(project: &mut Slot<Project>, old: Option<At<Project>>, subject: 
     let name =
         metadata.filter(|meta| meta.deletion_timestamp.is_none()).and_then(|meta| meta.name.as_deref());
     let derived = name.map(|name| format!("garden-{name}")).filter(|namespace| names::is_label(namespace));
-    if let Some(namespace) = old.and_then(|old| old.spec().namespace().get()).or(derived.as_ref()) {
-        project.spec().namespace().fill(namespace.as_str());
+    let stored = old.and_then(|old| old.spec().namespace().get());
+    if let Some(namespace) = stored.map(Text::as_str).or(derived.as_deref()) {
+        project.spec().namespace().fill(namespace);
     }
 }
 
@@ -47,11 +48,11 @@ fn member(mut member: Slot<ProjectMember>) {
     }
 }
 
-fn is_person(kind: &Slot<String>) -> bool {
+fn is_person(kind: &Slot<Text>) -> bool {
     kind.is("User") || kind.is("Group")
 }
 
-fn api_group(mut group: Slot<String>, is_person: bool) {
+fn api_group(mut group: Slot<Text>, is_person: bool) {
     if is_person && group.is("") {
         group.overwrite(RBAC_GROUP);
     }

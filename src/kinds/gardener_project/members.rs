@@ -3,7 +3,7 @@
 use super::types::{ProjectMember, ProjectSpec};
 use crate::{
     rules::{
-        At, Seen,
+        At, Seen, Text,
         names::{LABEL, SUBDOMAIN},
     },
     verdict::Cause,
@@ -43,7 +43,7 @@ fn identity(member: At<'_, ProjectMember>) -> Option<[&str; 4]> {
     }
 }
 
-fn subject(api_group: At<String>, kind: At<String>, namespace: At<String>, name: At<String>) {
+fn subject(api_group: At<Text>, kind: At<Text>, namespace: At<Text>, name: At<Text>) {
     let name = name.required();
     match kind.or_empty().one_of(&["User", "Group", "ServiceAccount"]).text() {
         "ServiceAccount" => {
@@ -77,7 +77,7 @@ fn roles(member: At<ProjectMember>, has_owner: &mut bool) {
     }
 }
 
-fn extension_role(role: At<String>, name: &str) {
+fn extension_role(role: At<Text>, name: &str) {
     if name.len() > LONGEST_EXTENSION_ROLE {
         let message = format_args!(
             "{} must have at most {LONGEST_EXTENSION_ROLE} characters after extension:",

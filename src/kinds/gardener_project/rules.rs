@@ -15,7 +15,7 @@ use crate::{
         review::{Case, Parent},
     },
     rules::{
-        At, Seen, Slot,
+        At, Seen, Slot, Text,
         names::{self, LABEL, SUBDOMAIN},
     },
 };
@@ -74,13 +74,13 @@ fn check(case: &Case<Project>) {
     }
 }
 
-fn home(namespace: At<String>) {
+fn home(namespace: At<Text>) {
     namespace
         .is_a(&LABEL)
         .check("garden, or start with garden-", |name| name == "garden" || name.starts_with("garden-"));
 }
 
-fn prose(field: At<String>) {
+fn prose(field: At<Text>) {
     static LETTER_OR_DIGIT: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"[\p{L}\p{Nd}]").ok());
     let is_allowed = |c: char| match c {
         '.' | ',' | ':' | '-' | '_' | '/' | '\\' => true,

@@ -1,7 +1,7 @@
 //! The fields of Gardener's Project.
 
 use crate::kinds::common::{Condition, LabelSelector, Metadata, Toleration};
-use crate::rules::{List, Skipped, Unread, shape::shapes};
+use crate::rules::{List, Skipped, Text, Unread, shape::shapes};
 
 shapes! {
     struct Project {
@@ -22,23 +22,23 @@ shapes! {
         /// The generation that this status describes.
         observed_generation: i64,
         /// `Pending`, `Ready`, `Failed` or `Terminating`.
-        phase: String,
+        phase: Text,
     }
 
     struct ProjectSpec {
         /// Who created the Project. It cannot be changed.
         created_by: RbacSubject,
         /// What the Project is about.
-        description: String,
+        description: Text,
         /// Who owns the Project. It can be replaced but not removed.
         owner: RbacSubject,
         /// What the Project is used for.
-        purpose: String,
+        purpose: Text,
         /// The people and accounts that work in the Project.
         members: List<ProjectMember>,
         /// The Project's namespace: `garden`, or a name that starts with `garden-`. Defaults to
         /// `garden-<name>` and cannot be changed.
-        namespace: String,
+        namespace: Text,
         /// The seed taints that the Project's Shoots tolerate.
         tolerations: ProjectTolerations,
         /// Resources whose deletion a second person must confirm.
@@ -47,29 +47,29 @@ shapes! {
 
     struct RbacSubject {
         /// `User`, `Group` or `ServiceAccount`.
-        kind: String = zero,
+        kind: Text = zero,
         /// `rbac.authorization.k8s.io`, or empty for a ServiceAccount.
-        api_group: String = zero,
+        api_group: Text = zero,
         /// The name of the user, group or account.
-        name: String = zero,
+        name: Text = zero,
         /// The namespace of a ServiceAccount.
-        namespace: String = zero,
+        namespace: Text = zero,
     }
 
     struct ProjectMember {
         /// `User`, `Group` or `ServiceAccount`.
-        kind: String = zero,
+        kind: Text = zero,
         /// `rbac.authorization.k8s.io`, or empty for a ServiceAccount.
-        api_group: String = zero,
+        api_group: Text = zero,
         /// The name of the user, group or account.
-        name: String = zero,
+        name: Text = zero,
         /// The namespace of a ServiceAccount.
-        namespace: String = zero,
+        namespace: Text = zero,
         /// `owner`, `admin`, `viewer`, `uam`, `serviceaccountmanager` or `extension:<name>`. Defaults to
         /// `viewer`.
-        role: String = zero,
+        role: Text = zero,
         /// Further roles.
-        roles: List<String>,
+        roles: List<Text>,
     }
 
     struct ProjectTolerations {
@@ -81,7 +81,7 @@ shapes! {
 
     struct DualApprovalForDeletion {
         /// Only `shoots`.
-        resource: String = zero,
+        resource: Text = zero,
         /// Which of them, by label.
         selector: LabelSelector = zero,
         /// Whether service accounts need the second approval too.

@@ -1,7 +1,7 @@
 //! The fields of an Infrastructure.
 
 use crate::kinds::common::{Condition, LastError, LastOperation, Metadata, NamedResourceReference};
-use crate::rules::{List, Opaque, Skipped, Unread, shape::shapes};
+use crate::rules::{List, Opaque, Skipped, Text, Unread, shape::shapes};
 
 shapes! {
     struct Infrastructure {
@@ -18,24 +18,24 @@ shapes! {
 
     struct Spec {
         /// The provider. `local` and `aws` have companions. Required, and cannot be changed.
-        r#type: String = zero,
+        r#type: Text = zero,
         /// The class of extension that is responsible.
-        class: String,
+        class: Text,
         /// The provider's region. Required, and cannot be changed.
-        region: String = zero,
+        region: Text = zero,
         /// The Secret with the provider's credentials. Required.
         secret_ref: SecretReference = zero,
         /// Settings that only the provider reads.
         provider_config: Opaque,
         /// The public SSH key for the nodes, in base64.
-        ssh_public_key: String = zero,
+        ssh_public_key: Text = zero,
     }
 
     struct SecretReference {
         /// The Secret's name.
-        name: String = zero,
+        name: Text = zero,
         /// The Secret's namespace.
-        namespace: String = zero,
+        namespace: Text = zero,
     }
 
     struct Status: Kept {
@@ -54,19 +54,19 @@ shapes! {
         /// Objects that `state` refers to.
         resources: List<NamedResourceReference>,
         /// The CIDR of the nodes.
-        nodes_cidr as "nodesCIDR": String,
+        nodes_cidr as "nodesCIDR": Text,
         /// The CIDRs that outgoing traffic comes from.
-        egress_cidrs as "egressCIDRs": List<String>,
+        egress_cidrs as "egressCIDRs": List<Text>,
         /// The address ranges in use.
         networking: Ranges,
     }
 
     struct Ranges {
         /// The CIDRs of nodes.
-        nodes: List<String>,
+        nodes: List<Text>,
         /// The CIDRs of pods.
-        pods: List<String>,
+        pods: List<Text>,
         /// The CIDRs of Services.
-        services: List<String>,
+        services: List<Text>,
     }
 }

@@ -29,9 +29,9 @@ fn domain(shoot: At<Shoot>, old: Option<At<Shoot>>, subject: &Subject) -> Option
         let project = homes::project_in(stored, name)?;
         let was_defaulted = match subject.project {
             Some(known) => known == project,
-            None => settings.default_domain_of(name, project).as_ref() == Some(stored),
+            None => settings.default_domain_of(name, project).as_deref() == Some(stored),
         };
-        return was_defaulted.then(|| stored.clone());
+        return was_defaulted.then(|| stored.to_string());
     }
     if shoot.metadata().is_deleting() || dns.primary().r#type().text() == "unmanaged" {
         return None;

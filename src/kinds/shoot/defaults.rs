@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     kinds::common::tolerations,
-    rules::{At, Slot},
+    rules::{At, Slot, Text},
 };
 
 pub fn defaults(shoot: &mut Slot<Shoot>) {
@@ -227,7 +227,7 @@ fn pool(mut pool: Slot<Worker>) {
     }
 }
 
-fn core_dns(mut mode: Slot<String>) {
+fn core_dns(mut mode: Slot<Text>) {
     if !mode.is("cluster-proportional") && !mode.is("horizontal") {
         mode.overwrite("horizontal");
     }

@@ -6,7 +6,7 @@ use crate::{
         AdmissionPlugin, KubeApiServerConfig, ServiceAccountConfig, ShootSpec, WatchCacheSizes,
     },
     rules::{
-        At, Duration, List, Seen, Version,
+        At, Duration, List, Seen, Text, Version,
         names::{LABEL, SUBDOMAIN},
     },
 };
@@ -71,7 +71,7 @@ fn plugins(plugins: At<List<AdmissionPlugin>>) {
 }
 
 fn structured(server: At<KubeApiServerConfig>) {
-    fn configured<T>(parent: At<T>, config_map: At<String>, gate: At<bool>) {
+    fn configured<T>(parent: At<T>, config_map: At<Text>, gate: At<bool>) {
         if parent.is_set() && config_map.is_empty() {
             config_map.forbidden("must name a ConfigMap, unless its parent is left out");
         }

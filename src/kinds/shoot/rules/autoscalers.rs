@@ -2,7 +2,7 @@
 
 use crate::{
     kinds::shoot::types::{ClusterAutoscaler, ControlPlaneAutoscaling, VerticalPodAutoscaler},
-    rules::{At, Map, Quantity, Quoted, Version, names::KEY},
+    rules::{At, Map, Quantity, Quoted, Text, Version, names::KEY},
     verdict::Cause,
 };
 
@@ -32,7 +32,7 @@ fn cpu_and_memory(amounts: At<Map<Quantity>>, least_cpu: Quantity, least_memory:
     }
 }
 
-pub fn taint_key(key: At<String>) {
+pub fn taint_key(key: At<Text>) {
     key.or_empty()
         .is_a(&KEY)
         .not_when(key.text() == RESERVED_TAINT, "Gardener reserves this taint: use another key");
@@ -69,7 +69,7 @@ pub fn cluster(scaler: At<ClusterAutoscaler>, version: Version) {
     floors(scaler.autoscaling(), 10, 30);
 }
 
-fn expander(expander: At<String>) {
+fn expander(expander: At<Text>) {
     if let Some(part) = expander.get().and_then(|text| text.split(',').find(|part| !EXPANDERS.contains(part)))
     {
         let message = format_args!(

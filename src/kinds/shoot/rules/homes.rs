@@ -4,7 +4,7 @@ use crate::{
     config::{Exposure, Shoots},
     kinds::{review::Case, shoot::types::Shoot},
     rules::{
-        At,
+        At, Text,
         names::{self, LABEL, VALUE},
     },
     verdict::Cause,
@@ -30,7 +30,7 @@ pub fn check(case: &Case<Shoot>) {
     }
 }
 
-fn home(name: At<String>, project: &str) {
+fn home(name: At<Text>, project: &str) {
     let length = project.len() + name.text().len();
     if length > LONGEST_NAMES {
         let message = format_args!(
@@ -56,7 +56,7 @@ fn is_within(domain: &str, parent: &str) -> bool {
         && domain.strip_suffix(parent).is_some_and(|head| head.is_empty() || head.ends_with('.'))
 }
 
-fn hosts(domain: At<String>, shoot: &str, project: Option<&str>, settings: &Shoots) {
+fn hosts(domain: At<Text>, shoot: &str, project: Option<&str>, settings: &Shoots) {
     let text = domain.text();
     if settings.exposure == Exposure::Sni {
         let wanted = "a DNS name that leaves room for api. in front: 249 characters, and 63 between dots";

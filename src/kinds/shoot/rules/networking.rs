@@ -43,10 +43,10 @@ pub fn overlap(case: &Case<Shoot>) {
     }
     let (nodes, pods) = (networking.nodes().range(), networking.pods().range());
     if let Some(services) = networking.services().range() {
-        services.apart_from(pods);
-        services.apart_from(nodes);
+        services.apart_from(pods.as_ref());
+        services.apart_from(nodes.as_ref());
     }
     if let Some(pods) = pods {
-        pods.apart_from(nodes);
+        pods.apart_from(nodes.as_ref());
     }
 }

@@ -7,7 +7,7 @@ use crate::{
         shoot::types::{ControlPlane, Shoot, ShootSpec},
     },
     rules::{
-        At, List, Quoted, Seen,
+        At, List, Quoted, Seen, Text,
         names::{self, LABEL, SUBDOMAIN},
     },
     verdict::Cause,
@@ -129,7 +129,7 @@ fn is_email(text: &str) -> bool {
         && top.bytes().all(|byte| byte.is_ascii_alphabetic())
 }
 
-fn common_suffixes(suffixes: At<List<String>>) {
+fn common_suffixes(suffixes: At<List<Text>>) {
     let mut seen = Seen::default();
     for suffix in suffixes.each() {
         let bare = suffix.text().strip_prefix('.').unwrap_or(suffix.text());

@@ -7,7 +7,7 @@ use crate::{
         common::metadata::FROZEN_BY_DELETION,
         shoot::types::{Shoot, ShootSpec, Status, Worker},
     },
-    rules::At,
+    rules::{At, Text},
 };
 
 pub fn check(shoot: At<Shoot>, old: At<ShootSpec>, status: At<Status>) {
@@ -54,7 +54,7 @@ fn fields(spec: At<ShootSpec>, old: At<ShootSpec>) {
     spec.scheduler_name().frozen(old.scheduler_name());
 }
 
-fn tolerance(spec: At<'_, ShootSpec>) -> At<'_, String> {
+fn tolerance(spec: At<'_, ShootSpec>) -> At<'_, Text> {
     spec.control_plane().high_availability().failure_tolerance().r#type()
 }
 
@@ -93,7 +93,7 @@ fn dns(spec: At<ShootSpec>, old: At<ShootSpec>) {
     }
 }
 
-fn version(field: At<String>, old: At<String>) {
+fn version(field: At<Text>, old: At<Text>) {
     let Some(before) = old.as_version() else { return };
     match field.as_version() {
         None if field.is_empty() => {
@@ -137,7 +137,7 @@ fn networking(spec: At<ShootSpec>, old: At<ShootSpec>) {
     networking.pods().frozen_once_set(old.pods());
     networking.services().frozen_once_set(old.services());
     let (now, before) = (networking.ip_families().items(), old.ip_families().items());
-    let can_switch = |families: &[String]| families == ["IPv4"] || families == ["IPv4", "IPv6"];
+    let can_switch = |families: &[Text]| families == ["IPv4"] || families == ["IPv4", "IPv6"];
     if now != before && !(can_switch(now) && can_switch(before)) {
         networking.ip_families().forbidden("can only change from [IPv4] to [IPv4, IPv6] and back");
     }

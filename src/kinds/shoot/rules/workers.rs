@@ -9,7 +9,7 @@ use crate::{
         shoot::types::{ShootSpec, Taint, Worker},
     },
     rules::{
-        At, IntOrString, List, Map, Seen,
+        At, IntOrString, List, Map, Seen, Text,
         names::{self, LABEL, VALUE},
     },
     verdict::Cause,
@@ -134,12 +134,12 @@ fn starts_with_certificate(bundle: &str) -> bool {
 }
 
 fn volumes(pool: At<Worker>) {
-    let size = |size: At<String>| {
+    let size = |size: At<Text>| {
         size.or_empty().check("a whole number of Gi, such as 50Gi", |text| {
             text.strip_suffix("Gi").is_some_and(names::is_digits)
         });
     };
-    let name = |name: At<String>| _ = name.required().is_a(&LABEL).at_most_long(LONGEST_NAME);
+    let name = |name: At<Text>| _ = name.required().is_a(&LABEL).at_most_long(LONGEST_NAME);
     match pool.volume().if_set() {
         Some(volume) => {
             size(volume.size());
@@ -165,7 +165,7 @@ fn runtimes(pool: At<Worker>) {
     }
 }
 
-fn sysctls(sysctls: At<Map<String>>) {
+fn sysctls(sysctls: At<Map<Text>>) {
     for (key, value) in sysctls.entries() {
         if !is_sysctl(key) {
             value.invalid("the key must be a kernel setting such as net.ipv4.ip_forward");

@@ -1,7 +1,7 @@
 //! `spec.kubernetes.kubeAPIServer`
 
 use crate::kinds::common::ObjectReference;
-use crate::rules::{Duration, List, Map, Opaque, Quantity, shape::shapes};
+use crate::rules::{Duration, List, Map, Opaque, Quantity, Text, shape::shapes};
 
 shapes! {
     struct KubeApiServerConfig {
@@ -10,7 +10,7 @@ shapes! {
         /// Admission plugins to turn on, turn off or configure.
         admission_plugins: List<AdmissionPlugin>,
         /// The audiences that tokens may be issued for.
-        api_audiences: List<String>,
+        api_audiences: List<Text>,
         /// Audit logging.
         audit_config: AuditConfig,
         /// APIs to turn on or off.
@@ -40,18 +40,18 @@ shapes! {
         /// Bounds for this component's own autoscaling.
         autoscaling: ControlPlaneAutoscaling,
         /// `VersionTLS12` or `VersionTLS13`.
-        tls_min_version: String,
+        tls_min_version: Text,
     }
 
     struct AdmissionPlugin {
         /// The name.
-        name: String = zero,
+        name: Text = zero,
         /// The plugin's configuration.
         config: Opaque,
         /// Turns it off.
         disabled: bool,
         /// The entry of `spec.resources` with the plugin's kubeconfig.
-        kubeconfig_secret_name: String,
+        kubeconfig_secret_name: Text,
     }
 
     struct AuditConfig {
@@ -66,13 +66,13 @@ shapes! {
 
     struct ServiceAccountConfig {
         /// The `https` URL of the tokens' issuer.
-        issuer: String,
+        issuer: Text,
         /// Extends the life of projected tokens.
         extend_token_expiration: bool,
         /// The longest life of a token, from 720h to 2160h.
         max_token_expiration: Duration,
         /// Further issuers whose tokens are accepted.
-        accepted_issuers: List<String>,
+        accepted_issuers: List<Text>,
     }
 
     struct WatchCacheSizes {
@@ -84,9 +84,9 @@ shapes! {
 
     struct ResourceWatchCacheSize {
         /// The resource's API group.
-        api_group: String,
+        api_group: Text,
         /// The resource's plural.
-        resource: String = zero,
+        resource: Text = zero,
         /// The size of its cache.
         size: i32 = zero,
     }
@@ -107,33 +107,33 @@ shapes! {
 
     struct EncryptionConfig {
         /// Resources to encrypt besides Secrets, as `<plural>.<group>`.
-        resources: List<String>,
+        resources: List<Text>,
         /// The cipher.
         provider: EncryptionProvider = zero,
     }
 
     struct EncryptionProvider {
         /// `aescbc` (the default), `aesgcm` or `secretbox`.
-        r#type: String,
+        r#type: Text,
     }
 
     struct StructuredAuthentication {
         /// The ConfigMap that holds it.
-        config_map_name: String = zero,
+        config_map_name: Text = zero,
     }
 
     struct StructuredAuthorization {
         /// The ConfigMap that holds it.
-        config_map_name: String = zero,
+        config_map_name: Text = zero,
         /// The kubeconfig of each authorization webhook.
         kubeconfigs: List<AuthorizerKubeconfigReference>,
     }
 
     struct AuthorizerKubeconfigReference {
         /// The authorizer's name in the configuration.
-        authorizer_name: String = zero,
+        authorizer_name: Text = zero,
         /// The Secret that holds its kubeconfig.
-        secret_name: String = zero,
+        secret_name: Text = zero,
     }
 
     struct ControlPlaneAutoscaling {

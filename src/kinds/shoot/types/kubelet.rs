@@ -1,6 +1,6 @@
 //! The kubelet's settings, for a Shoot or for one pool.
 
-use crate::rules::{Duration, List, Map, Quantity, shape::shapes};
+use crate::rules::{Duration, List, Map, Quantity, Text, shape::shapes};
 
 shapes! {
     struct KubeletConfig {
@@ -9,7 +9,7 @@ shapes! {
         /// Enforces CPU limits.
         cpu_cfs_quota as "cpuCFSQuota": bool,
         /// `none` or `static`.
-        cpu_manager_policy: String,
+        cpu_manager_policy: Text,
         /// Thresholds, as quantities or percentages, at which pods are evicted at once.
         eviction_hard: KubeletConfigEviction,
         /// The most seconds that a pod gets in a soft eviction.
@@ -61,22 +61,22 @@ shapes! {
         /// Kills one process, not the container, when memory runs out.
         single_process_oom_kill as "singleProcessOOMKill": bool,
         /// When credentials are checked for an image that is on the node. From Kubernetes 1.35.
-        image_pull_credentials_verification_policy: String,
+        image_pull_credentials_verification_policy: Text,
         /// Images that the policy `NeverVerifyAllowlistedImages` exempts.
-        preloaded_images_verification_allowlist: List<String>,
+        preloaded_images_verification_allowlist: List<Text>,
     }
 
     struct KubeletConfigEviction {
         /// For free memory.
-        memory_available: String,
+        memory_available: Text,
         /// For free space on the image file system.
-        image_fs_available as "imageFSAvailable": String,
+        image_fs_available as "imageFSAvailable": Text,
         /// For free inodes on the image file system.
-        image_fs_inodes_free as "imageFSInodesFree": String,
+        image_fs_inodes_free as "imageFSInodesFree": Text,
         /// For free space on the node's file system.
-        node_fs_available as "nodeFSAvailable": String,
+        node_fs_available as "nodeFSAvailable": Text,
         /// For free inodes on the node's file system.
-        node_fs_inodes_free as "nodeFSInodesFree": String,
+        node_fs_inodes_free as "nodeFSInodesFree": Text,
     }
 
     struct KubeletConfigEvictionMinimumReclaim {
@@ -118,6 +118,6 @@ shapes! {
 
     struct MemorySwapConfiguration {
         /// `NoSwap` or `LimitedSwap`.
-        swap_behavior: String,
+        swap_behavior: Text,
     }
 }

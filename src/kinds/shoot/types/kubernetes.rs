@@ -1,7 +1,7 @@
 //! `spec.kubernetes`
 
 use super::{ControlPlaneAutoscaling, KubeApiServerConfig, KubeletConfig};
-use crate::rules::{Duration, List, Map, Quantity, shape::shapes};
+use crate::rules::{Duration, List, Map, Quantity, Text, shape::shapes};
 
 shapes! {
     struct Kubernetes {
@@ -18,7 +18,7 @@ shapes! {
         /// The kubelet of every pool that has no settings of its own.
         kubelet: KubeletConfig,
         /// The Kubernetes version, such as `1.34.2`. It can rise by one minor version at a time.
-        version: String = zero,
+        version: Text = zero,
         /// The vertical pod autoscaler.
         vertical_pod_autoscaler: VerticalPodAutoscaler,
         /// The cluster's two etcds.
@@ -40,13 +40,13 @@ shapes! {
         scan_interval: Duration,
         /// How the pool to grow is chosen: `least-waste`, `most-pods`, `priority`, `random` or `least-
         /// nodes`, joined by commas.
-        expander: String,
+        expander: Text,
         /// How long to wait for a new node.
         max_node_provision_time: Duration,
         /// How long to wait for a node's pods to end.
         max_graceful_termination_seconds: i32,
         /// Refused from Kubernetes 1.32: use `startupTaints`.
-        ignore_taints: List<String>,
+        ignore_taints: List<Text>,
         /// How old a pod must be to cause a new node.
         new_pod_scale_up_delay: Duration,
         /// Refused from Kubernetes 1.33: use `maxScaleDownParallelism`.
@@ -56,9 +56,9 @@ shapes! {
         /// The log level.
         verbosity: i32,
         /// Keys of taints that mark a node as still starting.
-        startup_taints: List<String>,
+        startup_taints: List<Text>,
         /// Keys of taints that only report a node's state.
-        status_taints: List<String>,
+        status_taints: List<Text>,
         /// How many nodes may go at once.
         max_scale_down_parallelism: i32,
         /// How many nodes may be drained at once.
@@ -109,16 +109,16 @@ shapes! {
         /// Feature gates, by name.
         feature_gates: Map<bool>,
         /// Deprecated, and refused from Kubernetes 1.35: the most volumes on a node.
-        kube_max_pd_vols as "kubeMaxPDVols": String,
+        kube_max_pd_vols as "kubeMaxPDVols": Text,
         /// `balanced` (the default) or `bin-packing`.
-        profile: String,
+        profile: Text,
     }
 
     struct KubeProxyConfig {
         /// Feature gates, by name.
         feature_gates: Map<bool>,
         /// `IPTables` (the default), `NFTables` or `IPVS`.
-        mode: String,
+        mode: Text,
         /// Turns it on.
         enabled: bool,
     }

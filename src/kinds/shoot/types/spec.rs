@@ -4,7 +4,7 @@ use super::{Kubernetes, Status, Worker};
 use crate::kinds::common::{
     CrossVersionObjectReference, LabelSelectorRequirement, Metadata, NamedResourceReference, Toleration,
 };
-use crate::rules::{Duration, List, Map, Opaque, Skipped, Unread, shape::shapes};
+use crate::rules::{Duration, List, Map, Opaque, Skipped, Text, Unread, shape::shapes};
 
 shapes! {
     struct Shoot {
@@ -23,7 +23,7 @@ shapes! {
         /// Add-ons for evaluation clusters. Deprecated, and refused from Kubernetes 1.35.
         addons: Addons,
         /// Deprecated, and refused from Kubernetes 1.34: use `cloudProfile`.
-        cloud_profile_name: String,
+        cloud_profile_name: Text,
         /// The cluster's domain and DNS providers.
         dns: Dns,
         /// Gardener extensions to turn on or off.
@@ -42,13 +42,13 @@ shapes! {
         provider: Provider = zero,
         /// `evaluation` (the default), `testing`, `development` or `production`; in `garden` also
         /// `infrastructure`.
-        purpose: String,
+        purpose: Text,
         /// The provider's region. Required, and cannot be changed.
-        region: String = zero,
+        region: Text = zero,
         /// Deprecated, and refused from Kubernetes 1.34: use `credentialsBindingName`.
-        secret_binding_name: String,
+        secret_binding_name: Text,
         /// The seed that runs the control plane.
-        seed_name: String,
+        seed_name: Text,
         /// Limits the seeds that may be chosen.
         seed_selector: SeedSelector,
         /// Secrets and other objects that extensions refer to by name.
@@ -56,17 +56,17 @@ shapes! {
         /// The seed taints that this Shoot tolerates.
         tolerations: List<Toleration>,
         /// The ExposureClass for the API server.
-        exposure_class_name: String,
+        exposure_class_name: Text,
         /// Settings of the components in `kube-system`.
         system_components: SystemComponents,
         /// Availability and placement of the control plane.
         control_plane: ControlPlane,
         /// The scheduler that picks the seed. Defaults to `default-scheduler` and cannot be changed.
-        scheduler_name: String,
+        scheduler_name: Text,
         /// The profile that lists the offered versions and machines. Required.
         cloud_profile: CloudProfileReference,
         /// The binding to the provider's credentials. Required with workers.
-        credentials_binding_name: String,
+        credentials_binding_name: Text,
         /// Limits on who may operate the cluster.
         access_restrictions: List<AccessRestrictionWithOptions>,
     }
@@ -82,23 +82,23 @@ shapes! {
         /// Turns it on.
         enabled: bool = zero,
         /// Only `token`.
-        authentication_mode: String,
+        authentication_mode: Text,
     }
 
     struct NginxIngress {
         /// Turns it on.
         enabled: bool = zero,
         /// The CIDRs that may reach the load balancer.
-        load_balancer_source_ranges: List<String>,
+        load_balancer_source_ranges: List<Text>,
         /// Entries for nginx's ConfigMap.
-        config: Map<String>,
+        config: Map<Text>,
         /// `Cluster` (the default) or `Local`.
-        external_traffic_policy: String,
+        external_traffic_policy: Text,
     }
 
     struct Dns {
         /// The API server is reached at `api.<domain>`. It cannot be changed once set.
-        domain: String,
+        domain: Text,
         /// The DNS providers.
         providers: List<DnsProvider>,
     }
@@ -109,9 +109,9 @@ shapes! {
         /// Whether it serves the Shoot's own domain. At most one does.
         primary: bool,
         /// Deprecated, and refused from Kubernetes 1.35: use `credentialsRef`.
-        secret_name: String,
+        secret_name: Text,
         /// The provider, such as `aws-route53`, or `unmanaged`.
-        r#type: String,
+        r#type: Text,
         /// Deprecated: the hosted zones that the provider manages.
         zones: DnsIncludeExclude,
         /// The object that holds the credentials.
@@ -120,14 +120,14 @@ shapes! {
 
     struct DnsIncludeExclude {
         /// What is included.
-        include: List<String>,
+        include: List<Text>,
         /// What is excluded.
-        exclude: List<String>,
+        exclude: List<Text>,
     }
 
     struct Extension {
         /// The extension's name.
-        r#type: String = zero,
+        r#type: Text = zero,
         /// Settings that only the responsible extension reads.
         provider_config: Opaque,
         /// Turns it off.
@@ -143,26 +143,26 @@ shapes! {
 
     struct HibernationSchedule {
         /// When to sleep, as a cron expression.
-        start: String,
+        start: Text,
         /// When to wake, as a cron expression.
-        end: String,
+        end: Text,
         /// The time zone, such as `Europe/Berlin`.
-        location: String,
+        location: Text,
     }
 
     struct Networking {
         /// The network plugin, such as `calico`. Required with workers, and cannot be changed.
-        r#type: String,
+        r#type: Text,
         /// Settings that only the responsible extension reads.
         provider_config: Opaque,
         /// The CIDR of pods. It cannot be changed once set.
-        pods: String,
+        pods: Text,
         /// The CIDR of nodes.
-        nodes: String,
+        nodes: Text,
         /// The CIDR of Services. It cannot be changed once set.
-        services: String,
+        services: Text,
         /// `IPv4` (the default), `IPv6`, or both.
-        ip_families: List<String>,
+        ip_families: List<Text>,
     }
 
     struct Maintenance {
@@ -185,9 +185,9 @@ shapes! {
 
     struct MaintenanceTimeWindow {
         /// The start, as `HHMMSS+HHMM`.
-        begin: String = zero,
+        begin: Text = zero,
         /// The end, as `HHMMSS+HHMM`.
-        end: String = zero,
+        end: Text = zero,
     }
 
     struct MaintenanceAutoRotation {
@@ -216,12 +216,12 @@ shapes! {
 
     struct Alerting {
         /// Email addresses.
-        email_receivers: List<String>,
+        email_receivers: List<Text>,
     }
 
     struct Provider {
         /// The provider, such as `aws` or `local`. Required, and cannot be changed.
-        r#type: String = zero,
+        r#type: Text = zero,
         /// The provider's settings for the control plane.
         control_plane_config: Opaque,
         /// The provider's settings for networks and zones.
@@ -244,11 +244,11 @@ shapes! {
 
     struct SeedSelector {
         /// Labels that must all match.
-        match_labels: Map<String>,
+        match_labels: Map<Text>,
         /// Conditions on labels that must all hold.
         match_expressions: List<LabelSelectorRequirement>,
         /// The providers that the seed may run on.
-        provider_types: List<String>,
+        provider_types: List<Text>,
     }
 
     struct SystemComponents {
@@ -267,12 +267,12 @@ shapes! {
 
     struct CoreDnsAutoscaling {
         /// `horizontal` (the default) or `cluster-proportional`.
-        mode: String = zero,
+        mode: Text = zero,
     }
 
     struct CoreDnsRewriting {
         /// Domain suffixes that are taken to be complete.
-        common_suffixes: List<String>,
+        common_suffixes: List<Text>,
     }
 
     struct NodeLocalDns {
@@ -290,7 +290,7 @@ shapes! {
         /// Runs the control plane with several replicas.
         high_availability: HighAvailability,
         /// The seed's zones for the control plane: three for tolerance `zone`, otherwise one.
-        zones: List<String>,
+        zones: List<Text>,
     }
 
     struct HighAvailability {
@@ -300,20 +300,20 @@ shapes! {
 
     struct FailureTolerance {
         /// `node` or `zone`.
-        r#type: String = zero,
+        r#type: Text = zero,
     }
 
     struct CloudProfileReference {
         /// `CloudProfile` or `NamespacedCloudProfile`.
-        kind: String = zero,
+        kind: Text = zero,
         /// The name.
-        name: String = zero,
+        name: Text = zero,
     }
 
     struct AccessRestrictionWithOptions {
         /// The name.
-        name: String = zero,
+        name: Text = zero,
         /// Options of the restriction.
-        options: Map<String>,
+        options: Map<Text>,
     }
 }

@@ -1,7 +1,7 @@
 //! What Trellis writes into the status, and what the update rules read there.
 
 use crate::kinds::common::{Condition, LastError, LastOperation};
-use crate::rules::{List, shape::shapes};
+use crate::rules::{List, Text, shape::shapes};
 
 shapes! {
     struct Status: Kept {
@@ -10,11 +10,11 @@ shapes! {
         /// The generation that this status describes.
         observed_generation: i64,
         /// The UID that the Shoot had when it was first stored.
-        uid: String,
+        uid: Text,
         /// The name of the control-plane namespace.
-        technical_id as "technicalID": String,
+        technical_id as "technicalID": Text,
         /// The cluster's identity. It never changes.
-        cluster_identity: String,
+        cluster_identity: Text,
         /// Whether the cluster sleeps. A Gardener writes it.
         hibernated: bool,
         /// The latest operation. A Gardener writes it.
@@ -45,19 +45,19 @@ shapes! {
 
     struct Rotation: Kept {
         /// Such as `Preparing`, `Prepared`, `Completing` or `Completed`.
-        phase: String,
+        phase: Text,
     }
 
     struct EncryptionAtRest: Kept {
         /// The encrypted resources besides Secrets.
-        resources: List<String>,
+        resources: List<Text>,
         /// The cipher.
         provider: ActiveCipher,
     }
 
     struct ActiveCipher: Kept {
         /// The cipher's name.
-        r#type: String,
+        r#type: Text,
     }
 
     struct InPlaceUpdates: Kept {
@@ -67,8 +67,8 @@ shapes! {
 
     struct PendingWorkerUpdates: Kept {
         /// Those that are updated without being asked.
-        auto_in_place_update: List<String>,
+        auto_in_place_update: List<Text>,
         /// Those that wait to be told.
-        manual_in_place_update: List<String>,
+        manual_in_place_update: List<Text>,
     }
 }

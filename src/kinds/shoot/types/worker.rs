@@ -2,22 +2,22 @@
 
 use super::KubeletConfig;
 use crate::kinds::common::ObjectReference;
-use crate::rules::{Duration, IntOrString, List, Map, Opaque, shape::shapes};
+use crate::rules::{Duration, IntOrString, List, Map, Opaque, Text, shape::shapes};
 
 shapes! {
     struct Worker {
         /// Annotations for the pool's nodes.
-        annotations: Map<String>,
+        annotations: Map<Text>,
         /// PEM certificates that the nodes trust.
-        ca_bundle: String,
+        ca_bundle: Text,
         /// The container runtime interface.
         cri: Cri,
         /// The pool's own version and kubelet.
         kubernetes: WorkerKubernetes,
         /// Labels for the pool's nodes.
-        labels: Map<String>,
+        labels: Map<Text>,
         /// The pool's name, of at most 15 characters.
-        name: String = zero,
+        name: Text = zero,
         /// The machine type and image.
         machine: Machine = zero,
         /// The most nodes.
@@ -37,35 +37,35 @@ shapes! {
         /// Further disks.
         data_volumes: List<DataVolume>,
         /// The data volume that holds the kubelet's state.
-        kubelet_data_volume_name: String,
+        kubelet_data_volume_name: Text,
         /// The zones that the pool is spread over.
-        zones: List<String>,
+        zones: List<Text>,
         /// Whether system components may run here. At least one pool must allow it.
         system_components: WorkerSystemComponents,
         /// Timeouts and limits for the pool's machines.
         machine_controller_manager: MachineControllerManagerSettings,
         /// Kernel settings.
-        sysctls: Map<String>,
+        sysctls: Map<Text>,
         /// The autoscaler's settings for this pool.
         cluster_autoscaler: ClusterAutoscalerOptions,
         /// The pool's rank for the `priority` expander.
         priority: i32,
         /// `AutoRollingUpdate` (the default), `AutoInPlaceUpdate` or `ManualInPlaceUpdate`.
-        update_strategy: String,
+        update_strategy: Text,
         /// Makes this pool run the control plane of a self-hosted Shoot.
         control_plane: WorkerControlPlane,
     }
 
     struct Cri {
         /// Only `containerd`.
-        name: String = zero,
+        name: Text = zero,
         /// Further runtimes, such as gVisor.
         container_runtimes: List<ContainerRuntime>,
     }
 
     struct ContainerRuntime {
         /// The runtime's name.
-        r#type: String = zero,
+        r#type: Text = zero,
         /// Settings that only the responsible extension reads.
         provider_config: Opaque,
     }
@@ -74,56 +74,56 @@ shapes! {
         /// Replaces the Shoot's kubelet settings; the two are not merged.
         kubelet: KubeletConfig,
         /// At most the Shoot's version, and at most three minor versions below it.
-        version: String,
+        version: Text,
     }
 
     struct Machine {
         /// The provider's machine type. Required.
-        r#type: String = zero,
+        r#type: Text = zero,
         /// The operating system.
         image: ShootMachineImage,
         /// `amd64` or `arm64`.
-        architecture: String,
+        architecture: Text,
     }
 
     struct ShootMachineImage {
         /// The name.
-        name: String = zero,
+        name: Text = zero,
         /// Settings that only the responsible extension reads.
         provider_config: Opaque,
         /// The image's version.
-        version: String,
+        version: Text,
     }
 
     struct Taint {
         /// The key.
-        key: String = zero,
+        key: Text = zero,
         /// The value.
-        value: String = zero,
+        value: Text = zero,
         /// `NoSchedule`, `PreferNoSchedule` or `NoExecute`.
-        effect: String = zero,
+        effect: Text = zero,
         /// When the taint was added.
-        time_added: String,
+        time_added: Text,
     }
 
     struct Volume {
         /// The name.
-        name: String,
+        name: Text,
         /// The provider's disk type.
-        r#type: String,
+        r#type: Text,
         /// The size in `Gi`, such as `50Gi`.
-        size: String = zero,
+        size: Text = zero,
         /// Encrypts the disk.
         encrypted: bool,
     }
 
     struct DataVolume {
         /// The name.
-        name: String = zero,
+        name: Text = zero,
         /// The provider's disk type.
-        r#type: String,
+        r#type: Text,
         /// The size in `Gi`, such as `50Gi`.
-        size: String = zero,
+        size: Text = zero,
         /// Encrypts the disk.
         encrypted: bool,
     }
@@ -143,7 +143,7 @@ shapes! {
         /// Attempts to evict a pod before it is deleted.
         max_evict_retries: i32,
         /// Conditions that make a machine unhealthy.
-        node_conditions: List<String>,
+        node_conditions: List<Text>,
         /// How long an in-place update may take.
         in_place_update_timeout: Duration,
         /// Never replaces an unhealthy machine. Only for in-place pools.
@@ -176,11 +176,11 @@ shapes! {
 
     struct Backup {
         /// The storage provider.
-        provider: String = zero,
+        provider: Text = zero,
         /// Settings that only the responsible extension reads.
         provider_config: Opaque,
         /// The storage region.
-        region: String,
+        region: Text,
         /// The object that holds the credentials.
         credentials_ref: ObjectReference,
     }
@@ -194,7 +194,7 @@ shapes! {
 
     struct ExtensionExposure {
         /// The extension's name.
-        r#type: String,
+        r#type: Text,
         /// Settings that only the responsible extension reads.
         provider_config: Opaque,
     }

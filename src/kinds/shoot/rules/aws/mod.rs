@@ -12,7 +12,7 @@ use crate::{
         review::Case,
         shoot::types::{Shoot, ShootSpec, Worker},
     },
-    rules::{At, List, Opaque, Scope, Seen, decode::decode, names, shape::Shaped},
+    rules::{At, List, Opaque, Scope, Seen, Text, decode::decode, names, shape::Shaped},
     verdict::Cause,
 };
 
@@ -26,7 +26,7 @@ fn aws_spec(shoot: At<'_, Shoot>) -> Option<At<'_, ShootSpec>> {
 }
 
 /// `header` gives the decoded `apiVersion` and `kind`.
-fn decoded<T: Shaped>(field: At<Opaque>, kind: &str, header: fn(&T) -> [&Option<String>; 2]) -> Option<T> {
+fn decoded<T: Shaped>(field: At<Opaque>, kind: &str, header: fn(&T) -> [&Option<Text>; 2]) -> Option<T> {
     match decode::<T>("", field.get()?.json()) {
         Ok(config) if header(&config).map(Option::as_deref) == [Some(API_VERSION), Some(kind)] => {
             return Some(config);
@@ -140,7 +140,7 @@ fn shoot_networking(spec: At<ShootSpec>) {
 }
 
 fn ignored_tags(tags: At<IgnoreTags>) {
-    let check = |tag: At<String>, is_prefix: bool| {
+    let check = |tag: At<Text>, is_prefix: bool| {
         let Some(text) = tag.required().get() else { return };
         tag.check("at most 128 letters, digits, spaces or _+-=.:/@", |text| {
             text.len() <= 128 && names::is_made_of(text, " _+-=.:/@")

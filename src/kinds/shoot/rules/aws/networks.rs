@@ -4,7 +4,7 @@ use super::types::{InfrastructureConfig, IpamPool, Networks, Vpc, Zone};
 use crate::{
     kinds::shoot::{facts::Stack, types::ShootSpec},
     rules::{
-        At, List, Seen,
+        At, List, Seen, Text,
         cidr::{Disjoint, Range},
         names::{self, SUBDOMAIN},
     },
@@ -25,7 +25,7 @@ pub fn check(config: At<InfrastructureConfig>, spec: At<ShootSpec>) {
     zones(networks.zones(), has_own_zone);
     subnet_ids(networks);
     let vpc_range = vpc(networks.vpc(), spec);
-    ranges(networks.zones(), vpc_range, spec);
+    ranges(networks.zones(), vpc_range.as_ref(), spec);
     let endpoints = networks.vpc().gateway_endpoints();
     endpoints.not_when(
         has_own_zone && !endpoints.is_empty(),
@@ -41,7 +41,7 @@ pub fn check(config: At<InfrastructureConfig>, spec: At<ShootSpec>) {
 }
 
 /// Checks a field that is set.
-fn id<'a>(field: At<'a, String>, prefix: &str) -> At<'a, String> {
+fn id<'a>(field: At<'a, Text>, prefix: &str) -> At<'a, Text> {
     let is_tail =
         |tail: &str| !tail.is_empty() && tail.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'));
     if field
@@ -141,21 +141,24 @@ fn ipam_pool(pool: At<IpamPool>, has_ipv6: bool) {
     }
 }
 
-fn ranges(zones: At<List<Zone>>, vpc: Option<Range>, spec: At<ShootSpec>) {
+fn ranges<'a>(zones: At<'a, List<Zone>>, vpc: Option<&Range>, spec: At<ShootSpec>) {
     let networking = spec.networking();
     let (nodes, cluster) =
         (networking.nodes().range(), [networking.pods().range(), networking.services().range()]);
+    let subnets = |zone: At<'a, Zone>| {
+        let workers = if spec.stack() == Stack::Ipv6 { zone.workers().holding(None) } else { zone.workers() };
+        [zone.public(), zone.internal(), workers].map(At::clean_range)
+    };
+    let subnets: Vec<_> = zones.each().map(subnets).collect();
     let mut earlier = Disjoint::default();
-    for zone in zones.each() {
-        let (public, internal) = (zone.public().clean_range(), zone.internal().clean_range());
-        let workers = if spec.stack() == Stack::Ipv6 { None } else { zone.workers().clean_range() };
-        for subnet in [public, internal, workers].into_iter().flatten() {
+    for zone @ [_, _, workers] in &subnets {
+        for subnet in zone.iter().flatten() {
             earlier.add(subnet);
             subnet.inside(vpc);
-            cluster.into_iter().for_each(|range| subnet.apart_from(range));
+            cluster.iter().for_each(|range| subnet.apart_from(range.as_ref()));
         }
-        workers.into_iter().for_each(|workers| workers.inside(nodes));
+        workers.iter().for_each(|workers| workers.inside(nodes.as_ref()));
     }
-    nodes.into_iter().for_each(|nodes| nodes.inside(vpc));
-    cluster.into_iter().flatten().for_each(|range| range.apart_from(vpc));
+    nodes.iter().for_each(|nodes| nodes.inside(vpc));
+    cluster.iter().flatten().for_each(|range| range.apart_from(vpc));
 }

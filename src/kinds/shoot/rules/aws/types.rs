@@ -1,11 +1,11 @@
 //! The AWS provider's configurations, which it decodes strictly.
 
-use crate::rules::{List, Map, Skipped, shape::shapes};
+use crate::rules::{List, Map, Skipped, Text, shape::shapes};
 
 shapes! {
     struct InfrastructureConfig: Refused {
-        api_version: String,
-        kind: String,
+        api_version: Text,
+        kind: Text,
         enable_ecr_access as "enableECRAccess": bool,
         enable_dedicated_tenancy_for_vpc as "enableDedicatedTenancyForVPC": bool,
         enable_mtu_customizer as "enableMTUCustomizer": bool,
@@ -20,47 +20,47 @@ shapes! {
     }
 
     struct IgnoreTags: Refused {
-        keys: List<String>,
-        key_prefixes: List<String>,
+        keys: List<Text>,
+        key_prefixes: List<Text>,
     }
 
     struct ElasticFileSystem: Refused {
         enabled: bool = zero,
-        id: String,
+        id: Text,
     }
 
     struct Networks: Refused {
-        nodes_security_group_id as "nodesSecurityGroupID": String,
+        nodes_security_group_id as "nodesSecurityGroupID": Text,
         vpc: Vpc,
         zones: List<Zone>,
     }
 
     struct Vpc: Refused {
-        id: String,
-        cidr: String,
-        gateway_endpoints: List<String>,
+        id: Text,
+        cidr: Text,
+        gateway_endpoints: List<Text>,
         ipv6_ipam_pool: IpamPool,
     }
 
     struct IpamPool: Refused {
-        id: String,
-        cidr_block: String,
+        id: Text,
+        cidr_block: Text,
     }
 
     struct Zone: Refused {
-        name: String,
-        workers: String,
-        public: String,
-        internal: String,
-        workers_subnet_id as "workersSubnetID": String,
-        public_subnet_id as "publicSubnetID": String,
-        internal_subnet_id as "internalSubnetID": String,
-        elastic_ip_allocation_id as "elasticIPAllocationID": String,
+        name: Text,
+        workers: Text,
+        public: Text,
+        internal: Text,
+        workers_subnet_id as "workersSubnetID": Text,
+        public_subnet_id as "publicSubnetID": Text,
+        internal_subnet_id as "internalSubnetID": Text,
+        elastic_ip_allocation_id as "elasticIPAllocationID": Text,
     }
 
     struct ControlPlaneConfig: Refused {
-        api_version: String,
-        kind: String,
+        api_version: Text,
+        kind: Text,
         cloud_controller_manager: CloudControllerManager,
         load_balancer_controller: LoadBalancerController,
         ipam_controller: Skipped,
@@ -74,7 +74,7 @@ shapes! {
 
     struct LoadBalancerController: Refused {
         enabled: bool,
-        ingress_class_name: String,
+        ingress_class_name: Text,
     }
 
     struct Storage: Refused {

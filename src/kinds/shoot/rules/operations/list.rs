@@ -5,7 +5,7 @@ use std::fmt;
 use self::{Credential::*, Step::*};
 use crate::{
     kinds::shoot::types::{ShootSpec, Status},
-    rules::{At, Seen},
+    rules::{At, Seen, Text},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -105,13 +105,13 @@ impl Operation {
 
 /// One annotation's entries, each with its text.
 pub struct Requests<'a> {
-    pub at: At<'a, String>,
+    pub at: At<'a, Text>,
     pub entries: Vec<(&'a str, Operation)>,
 }
 
 impl<'a> Requests<'a> {
     /// Gardener removes repeats on an update only.
-    pub fn of(at: At<'a, String>, is_update: bool) -> Self {
+    pub fn of(at: At<'a, Text>, is_update: bool) -> Self {
         let mut seen = Seen::default();
         let texts = at
             .text()

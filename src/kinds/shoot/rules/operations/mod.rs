@@ -9,7 +9,7 @@ use crate::{
         review::Case,
         shoot::types::{Shoot, Status},
     },
-    rules::{At, Quoted, Seen},
+    rules::{At, Quoted, Seen, Text},
     verdict::Cause,
 };
 
@@ -90,7 +90,7 @@ fn conflicts(now: &Requests, later: &Requests, since_1_34: bool) {
         }
     }
     let refuse =
-        |at: At<String>, ones: &[Rotation], others: &[Rotation], clash: fn(Rotation, Rotation) -> bool| {
+        |at: At<Text>, ones: &[Rotation], others: &[Rotation], clash: fn(Rotation, Rotation) -> bool| {
             for one in ones {
                 for other in others.iter().filter(|other| clash(*one, **other)) {
                     at.forbidden(format_args!("{one} cannot be combined with {other}: keep one"));
@@ -118,7 +118,7 @@ fn clash_across_lists(one: Rotation, other: Rotation) -> bool {
 }
 
 fn force_deletion(case: &Case<Shoot>, status: At<Status>) {
-    let is_true = |flag: At<String>| matches!(flag.text(), "1" | "t" | "T" | "true" | "TRUE" | "True");
+    let is_true = |flag: At<Text>| matches!(flag.text(), "1" | "t" | "T" | "true" | "TRUE" | "True");
     let flag = case.new.metadata().annotations().entry(FORCE_DELETION);
     let was_true = case.old.is_some_and(|old| is_true(old.metadata().annotations().entry(FORCE_DELETION)));
     if was_true && !is_true(flag) {

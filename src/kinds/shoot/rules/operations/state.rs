@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::list::{Credential::*, Operation, ROLLOUT, Requests, Rotation, Step::*};
 use crate::{
     kinds::shoot::types::{ShootSpec, Status},
-    rules::{At, Quoted, Seen},
+    rules::{At, Quoted, Seen, Text},
 };
 
 pub fn awake_and_encrypted(requests: &Requests, spec: At<ShootSpec>, status: At<Status>) {
@@ -80,7 +80,7 @@ fn obstacle(
 }
 
 /// `in_place` says for each pool whether it is updated in place.
-fn rollout(at: At<String>, name: &str, pools: &str, in_place: &HashMap<&str, bool>) {
+fn rollout(at: At<Text>, name: &str, pools: &str, in_place: &HashMap<&str, bool>) {
     if name == ROLLOUT && pools == "*" {
         return;
     }
