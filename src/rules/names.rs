@@ -31,20 +31,28 @@ fn has_plain_ends(text: &str) -> bool {
 
 /// Parts of lower-case letters, digits and '-' between dots, each with a letter or digit at both ends.
 fn is_dotted(text: &[u8], most_dots: usize) -> bool {
-    let (mut previous, mut dots) = (b'.', 0);
-    for &byte in text {
-        match (previous, byte) {
-            (_, b'a'..=b'z' | b'0'..=b'9') => {}
-            (b'.', _) | (b'-', b'.') => return false,
-            (_, b'.') => dots += 1,
-            (_, b'-') => {}
-            _ => return false,
-        }
-        previous = byte;
+    let (mut rest, mut dots) = (text, 0);
+    loop {
+        let length = rest.iter().take_while(|&&byte| IS_IN_LABEL[usize::from(byte)]).count();
+        rest = match rest.split_at(length) {
+            ([] | [b'-', ..] | [.., b'-'], _) => return false,
+            (_, [b'.', rest @ ..]) => rest,
+            (_, rest) => return rest.is_empty() && dots <= most_dots,
+        };
+        dots += 1;
     }
-    dots <= most_dots && !matches!(previous, b'.' | b'-')
 }
 
+static IS_IN_LABEL: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0);
+    while byte < table.len() {
+        table[byte] = matches!(byte as u8, b'a'..=b'z' | b'0'..=b'9' | b'-');
+        byte += 1;
+    }
+    table
+};
+
+#[inline(never)]
 pub fn is_label(text: &str) -> bool {
     text.len() <= 63 && is_dotted(text.as_bytes(), 0)
 }
@@ -71,6 +79,7 @@ pub fn split_at_first(text: &str, separator: u8) -> Option<(&str, &str)> {
     text.get(..at).zip(text.get(at + 1..))
 }
 
+#[inline(never)]
 pub fn is_value(text: &str) -> bool {
     text.is_empty() || (text.len() <= 63 && has_plain_ends(text) && is_made_of(text, "-_."))
 }

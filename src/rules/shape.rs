@@ -57,7 +57,7 @@ impl Shape {
 
 pub trait Shaped: Default {
     const SHAPE: &'static Shape;
-    /// How a field holds it. Objects are boxed, since most are absent.
+    /// How a field holds it.
     type Stored: BorrowMut<Self> + From<Self> + Default;
 
     /// Fills in a default value. It works in place, since objects are large and moving them costs.
@@ -77,6 +77,23 @@ pub fn same<T: Shaped>(one: Option<&T>, other: Option<&T>, absent_is_zero: bool)
             (absent_is_zero || matches!(T::SHAPE, Shape::List(_) | Shape::Map(_))) && only.same(&T::default())
         }
     }
+}
+
+/// A larger object is boxed, since most are absent. A smaller one is not worth an allocation.
+pub const INLINE_BYTES: usize = 48;
+
+pub struct Storage<const BOXED: bool>;
+
+pub trait Holds<T> {
+    type As;
+}
+
+impl<T> Holds<T> for Storage<true> {
+    type As = Box<T>;
+}
+
+impl<T> Holds<T> for Storage<false> {
+    type As = T;
 }
 
 /// Gives a field an empty value.
@@ -310,7 +327,7 @@ macro_rules! shapes {
                     },)*],
                     first!($(Unknown::$unknown,)? Unknown::Ignored),
                 );
-                type Stored = Box<Self>;
+                type Stored = <shape::Storage<{ size_of::<$name>() > shape::INLINE_BYTES }> as shape::Holds<Self>>::As;
 
                 fn read(&mut self, json: &mut Cursor) -> Option<()> {
                     shape::read_object(Self::SHAPE, json, &mut |json, key| {

@@ -214,18 +214,21 @@ fn machines(pool: At<Worker>) {
 
 /// System components must be able to run in every zone of some pool, for each set of zones.
 fn system_pools(pools: At<List<Worker>>) {
-    let mut groups = BTreeMap::new();
-    for pool in pools
+    let allowing = pools
         .each()
-        .filter(|pool| pool.system_components().allow().is_true() && pool.maximum().or_zero() != 0)
-    {
-        let reaches =
-            usize::try_from(pool.maximum().or_zero()).is_ok_and(|maximum| maximum >= pool.zones().len());
-        let (last, any_reaches) = groups.entry(pool.zones().as_set()).or_insert((pool, false));
-        (*last, *any_reaches) = (pool, *any_reaches || reaches);
+        .filter(|pool| pool.system_components().allow().is_true() && pool.maximum().or_zero() != 0);
+    let reaches = |pool: At<Worker>| {
+        usize::try_from(pool.maximum().or_zero()).is_ok_and(|maximum| maximum >= pool.zones().len())
+    };
+    match allowing.clone().map(reaches).min() {
+        None => return pools.forbidden("one pool must allow system components and have a maximum above 0"),
+        Some(true) => return,
+        Some(false) => {}
     }
-    if groups.is_empty() {
-        pools.forbidden("one pool must allow system components and have a maximum above 0");
+    let mut groups = BTreeMap::new();
+    for pool in allowing {
+        let (last, any_reaches) = groups.entry(pool.zones().as_set()).or_insert((pool, false));
+        (*last, *any_reaches) = (pool, *any_reaches || reaches(pool));
     }
     for (pool, _) in groups.into_values().filter(|(_, any_reaches)| !any_reaches) {
         let zones = pool.zones().len();
