@@ -26,7 +26,7 @@ pub fn run(plan: &Plan, table: &mut Table) {
         }
         folder
     });
-    let runs = interleave(3, |side, _| vec![check(folders[side].path())]);
+    let runs = interleave(7, |side, _| vec![check(folders[side].path())]);
     let median = |of: fn(&Run) -> f64| {
         runs.each_ref().map(|runs| percentile(&Vec::from_iter(runs.iter().map(of)), 50))
     };

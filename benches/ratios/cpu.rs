@@ -18,7 +18,7 @@ use crate::{
 };
 
 const CONNECTIONS: usize = 16;
-const ROUNDS: usize = 10;
+const ROUNDS: usize = 20;
 
 pub fn run(plan: &Plan, table: &mut Table) {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
@@ -36,7 +36,7 @@ pub fn run(plan: &Plan, table: &mut Table) {
 
     let review = Bytes::from(shoot::review());
     let uid = serde_json::from_slice::<Value>(&review).unwrap()["request"]["uid"].take();
-    let each = plan.scaled(600);
+    let each = plan.scaled(400);
     for (row, path, what, goal) in [
         (Row::Validate, "/validate?timeout=10s", "Server CPU to validate an AWS Shoot / echo", 2.5),
         (Row::Default, "/mutate?timeout=10s", "Server CPU to default it / echo", 4.0),

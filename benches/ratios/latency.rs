@@ -1,7 +1,7 @@
 //! Creates through the API server, beside a client that writes the same objects with no webhook.
 //!
 //! The baseline has a control plane of its own, or the reconciler would work on its objects too. It
-//! writes the parent, the Namespace and the rest one after another, as `kubectl apply` does.
+//! writes the parent with its defaults, the Namespace and the rest one after another, as `kubectl apply` does.
 
 use serde_json::{Value, json};
 
@@ -14,7 +14,6 @@ use crate::{
     table::{Goal, Table},
 };
 
-const ROUNDS: usize = 5;
 /// The name of the parent that the baseline copies.
 const SAMPLE: &str = "zzsample";
 const COMPANION_KINDS: [Kind; 10] = [
@@ -29,6 +28,28 @@ const COMPANION_KINDS: [Kind; 10] = [
     DESTINATION_RULE,
     ENVOY_FILTER,
 ];
+
+/// Turns are short and many, since a machine's speed drifts.
+#[derive(Clone, Copy)]
+struct Load {
+    clients: usize,
+    turns: usize,
+    /// In one turn.
+    creates: usize,
+}
+
+/// A parent as its user writes it, and all that is then stored.
+struct Sample {
+    given: Value,
+    stored: Vec<Value>,
+}
+
+/// What the client writes on the side with Trellis.
+#[derive(Clone, Copy, PartialEq)]
+enum Sent {
+    Parent,
+    All,
+}
 
 struct Sides<'a> {
     hooked: &'a Cluster,
@@ -57,45 +78,60 @@ pub fn run(plan: &Plan, table: &mut Table) {
         }
     };
     let project = sides.sample(&fixtures::kubexcloud_project(SAMPLE));
-    let loads = [(1, plan.scaled(60)), (50, plan.scaled(150).max(50))];
+    let load = |clients, turns, creates| Load { clients, turns, creates: plan.scaled(creates).max(clients) };
+    let loads = [load(1, 20, 25), load(50, 10, 150)];
     if plan.wants(Row::Project) {
-        for (clients, count) in loads {
-            let what = format!("Create a Project, {clients} at a time: {{}} / own writes");
-            report(&what, &sides.creates(&project, 1, clients, count), [Goal::Ratio(1.25), Goal::Ratio(1.5)]);
+        for load in loads {
+            let what = format!("Create a Project, {} at a time: {{}} / own writes", load.clients);
+            report(
+                &what,
+                &sides.creates(&project, Sent::Parent, load),
+                [Goal::Ratio(1.25), Goal::Ratio(1.5)],
+            );
         }
     }
     if plan.wants(Row::Shoot) {
-        let objects = sides.sample(&fixtures::aws_shoot(PROJECT, SAMPLE));
-        let what = format!("Create a Shoot with SNI, {} objects: {{}} / own writes", objects.len());
-        report(&what, &sides.creates(&objects, 1, 1, plan.scaled(30)), [Goal::Ratio(1.0), Goal::Report]);
+        let shoot = sides.sample(&fixtures::aws_shoot(PROJECT, SAMPLE));
+        let what = format!("Create a Shoot with SNI, {} objects: {{}} / own writes", shoot.stored.len());
+        report(
+            &what,
+            &sides.creates(&shoot, Sent::Parent, load(1, 20, 12)),
+            [Goal::Ratio(1.0), Goal::Report],
+        );
     }
     if plan.wants(Row::DryRun) {
         report(
             "Dry-run a Shoot: {} / a policy of 20 rules",
-            &sides.dry_runs(plan.scaled(60)),
+            &sides.dry_runs(plan.scaled(30)),
             [Goal::Report; 2],
         );
     }
-    if plan.wants(Row::Project) {
+    if plan.wants(Row::Sustained) {
+        // So long that confirmations no longer wait for its end.
+        let what = "Create Projects without a pause, 50 at a time: {} / own writes";
+        report(what, &sides.creates(&project, Sent::Parent, load(50, 1, 2500)), [Goal::Report; 2]);
+    }
+    if plan.wants(Row::Floor) {
         // What the API server adds for two webhook calls alone: no guards, and the client writes all.
         hooked.install(fixtures::with(direct, json!({"config": {"derive": false}})));
         sides.trellis.restart();
-        for (clients, count) in loads {
-            let what = format!("Floor, {clients} at a time: own writes with derive off: {{}} / own writes");
-            report(&what, &sides.creates(&project, project.len(), clients, count), [Goal::Report; 2]);
+        for load in loads {
+            let what =
+                format!("Floor, {} at a time: own writes with derive off: {{}} / own writes", load.clients);
+            report(&what, &sides.creates(&project, Sent::All, load), [Goal::Report; 2]);
         }
     }
 }
 
 impl Sides<'_> {
-    /// Creates `parent`, and returns it with its companions, as a client would write them.
-    fn sample(&self, parent: &Value) -> Vec<Value> {
-        let uid = self.hooked.create(parent).ok()["metadata"]["uid"].take();
+    fn sample(&self, given: &Value) -> Sample {
+        let parent = self.hooked.create(given).ok();
+        let uid = parent["metadata"]["uid"].clone();
         wait_until_idle(&self.trellis, 1);
         let found = COMPANION_KINDS.iter().flat_map(|kind| self.hooked.list(kind.all()));
         let companions =
             found.filter(|object| object["metadata"]["annotations"]["trellis.garden/parent-uid"] == uid);
-        let written = companions.map(|object| {
+        let written = [parent].into_iter().chain(companions).map(|object| {
             let metadata = json!({"uid": null, "resourceVersion": null, "creationTimestamp": null, "managedFields": null});
             let mut removed = json!({"metadata": metadata, "status": null});
             if object["kind"] == SERVICE.kind {
@@ -103,16 +139,17 @@ impl Sides<'_> {
             }
             fixtures::with(object, removed)
         });
-        let objects: Vec<Value> = [parent.clone()].into_iter().chain(written).collect();
-        assert!(objects.len() >= 3, "companions are missing: {objects:?}");
-        objects
+        let stored: Vec<Value> = written.collect();
+        assert!(stored.len() >= 3, "companions are missing: {stored:?}");
+        Sample { given: given.clone(), stored }
     }
 
-    /// On the side with Trellis, the client writes only the first `sent` objects.
-    fn creates(&self, objects: &[Value], sent: usize, clients: usize, count: usize) -> [Vec<f64>; 2] {
-        interleave(ROUNDS, |side, _| {
-            let (api, objects): (&Client, _) =
-                if side == 0 { (self.hooked, &objects[..sent]) } else { (self.bare, objects) };
+    fn creates(&self, sample: &Sample, sent: Sent, load: Load) -> [Vec<f64>; 2] {
+        let Load { clients, turns, creates: count } = load;
+        interleave(turns, |side, _| {
+            let api: &Client = [self.hooked, self.bare][side];
+            let only_parent = side == 0 && sent == Sent::Parent;
+            let objects = if only_parent { std::slice::from_ref(&sample.given) } else { &sample.stored };
             let copy = |_| objects.iter().map(renamed(self.hooked.serial())).collect::<Vec<_>>();
             let copies: Vec<_> = (0..count).map(copy).collect();
             let times = in_parallel(clients, count, |index| {
@@ -132,7 +169,7 @@ impl Sides<'_> {
             apis[1].create(&invalid).message().contains("contains('--')")
         });
         let valid = shoot::realistic(PROJECT, "dry");
-        interleave(ROUNDS, |side, _| in_parallel(1, count, |_| drop(apis[side].create(&valid).ok())))
+        interleave(10, |side, _| in_parallel(1, count, |_| drop(apis[side].create(&valid).ok())))
     }
 }
 

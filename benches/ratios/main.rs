@@ -42,6 +42,10 @@ enum Row {
     Shoot,
     /// A dry-run Shoot, beside a ValidatingAdmissionPolicy
     DryRun,
+    /// Creating 2,500 Projects without a pause
+    Sustained,
+    /// What two webhook calls alone add to a Project
+    Floor,
     /// API requests for a create and for a restart
     Requests,
     /// `trellis check` on 10,000 Shoots
@@ -87,7 +91,7 @@ type Group = (&'static [Row], fn(&Plan, &mut Table));
 const GROUPS: [Group; 6] = [
     (&[Row::Validate, Row::Default], cpu::run),
     (&[Row::Check], check::run),
-    (&[Row::Project, Row::Shoot, Row::DryRun], latency::run),
+    (&[Row::Project, Row::Shoot, Row::DryRun, Row::Sustained, Row::Floor], latency::run),
     (&[Row::Requests], requests::run),
     (&[Row::Memory], scale::run_small),
     (&[Row::Large, Row::Unrelated, Row::Repair], scale::run_large),
