@@ -147,9 +147,12 @@ impl Provision<'_> {
         if first && self.old.is_none() {
             self.presume_new_home();
         }
+        let project = self.lookup.project.clone();
+        let reads = self.lookup.derive_fully(kind, self.parent, |_| None);
+        let (confirmed, derivation) = tokio::join!(self.call.confirm_project(project.as_deref()), reads);
+        let mut derivation = confirmed.map(|()| derivation)??;
         // A write can give an input, such as a cluster IP, that lets more be derived.
         loop {
-            let derivation = self.lookup.derive_fully(kind, self.parent, |_| None).await?;
             let before = self.old.map(|old| self.lookup.derive(kind, old)).unwrap_or_default();
             if self.handled.is_empty() {
                 self.check_name(&derivation).await?;
@@ -168,6 +171,7 @@ impl Provision<'_> {
                 self.warnings.extend(shortfalls.map(|shortfall| shortfall.message.clone()));
                 return Ok(());
             }
+            derivation = self.lookup.derive_fully(kind, self.parent, |_| None).await?;
         }
     }
 

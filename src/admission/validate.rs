@@ -9,7 +9,7 @@ use super::{
     review::Operation,
 };
 use crate::{
-    cluster::api::Resource,
+    cluster::{Replica, api::Resource},
     companion::marks,
     object::{Object, decode},
     verdict::{Cause, Violation},
@@ -27,7 +27,36 @@ impl Call<'_> {
             Operation::Delete => return Box::pin(self.record_keep()).await,
             Operation::Other => return Ok(Allowed::default()),
         }
-        let (project, homeless) = self.find_project().await?;
+        let creating = self.review.operation == Operation::Create;
+        let deriving = self.deriving();
+        if !self.kind.lifecycle.in_project || !(deriving.is_some() || self.has_domains()) {
+            return self.judge(None, None).await;
+        }
+        match deriving.filter(|_| creating) {
+            Some((replica, _)) => Box::pin(self.judge_in_project(replica)).await,
+            None => self.judge(self.project_name().await?, None).await,
+        }
+    }
+
+    /// A new Shoot needs a living Project. The cache lags, so it only saves waiting for the live read: that
+    /// runs beside the other reads, in [`Self::confirm_project`].
+    async fn judge_in_project(&self, replica: &Replica) -> Result<Allowed, Refusal> {
+        let Some(cached) = replica.cached_project(&self.review.namespace) else {
+            let (project, homeless) = self.read_project().await?;
+            return self.judge(project, homeless).await;
+        };
+        match self.judge(Some(cached.clone()), None).await {
+            Err(refusal) if matches!(refusal.code, 409 | 422) => match self.read_project().await {
+                Ok((project, homeless)) if homeless.is_some() || project != Some(cached) => {
+                    self.judge(project, homeless).await
+                }
+                _ => Err(refusal),
+            },
+            outcome => outcome,
+        }
+    }
+
+    async fn judge(&self, project: Option<String>, homeless: Option<Violation>) -> Result<Allowed, Refusal> {
         let creating = self.review.operation == Operation::Create;
         let creator = (creating && !self.config().rules.is_empty()).then(|| self.review.username());
         let mut verdict =
@@ -42,15 +71,22 @@ impl Call<'_> {
         Ok(Allowed { patch: Vec::new(), warnings: verdict.warnings })
     }
 
+    /// Stops a new Shoot before its first write, unless `presumed` is its living Project.
+    pub(super) async fn confirm_project(&self, presumed: Option<&str>) -> Result<(), Refusal> {
+        if !self.kind.lifecycle.in_project || self.review.operation != Operation::Create {
+            return Ok(());
+        }
+        match self.read_project().await? {
+            (project, None) if project.as_deref() == presumed => Ok(()),
+            _ => Err(Refusal::conflict(format!(
+                "the Project of namespace {} has just changed. Try again",
+                self.review.namespace
+            ))),
+        }
+    }
+
     /// The owning Project's name, and the violation if it cannot take a new Shoot.
-    async fn find_project(&self) -> Result<(Option<String>, Option<Violation>), Refusal> {
-        let deriving = self.config().derive;
-        if !self.kind.lifecycle.in_project || !(deriving || self.has_domains()) {
-            return Ok((None, None));
-        }
-        if !deriving || self.review.operation != Operation::Create {
-            return Ok((self.project_name().await?, None));
-        }
+    async fn read_project(&self) -> Result<(Option<String>, Option<Violation>), Refusal> {
         let project = self.live_project().await?;
         let message = match &project {
             None => Some(format!(

@@ -319,6 +319,8 @@ impl Api {
         content_type: &str,
         body: &Value,
     ) -> Result<Value, ApiError> {
+        // The default only warns, which nobody reads, and costs the API server a strict decoding.
+        path.push_str("&fieldValidation=Ignore");
         if self.dry_run {
             path.push_str("&dryRun=All");
         }

@@ -2,11 +2,14 @@
 //!
 //! Compact JSON has no control character, so those can stand for the phrases.
 
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, MatchKind};
 use serde_json::Value;
 
 use crate::object::decode;
 
-/// A phrase stands before any that it contains.
+/// A phrase stands before any that it begins with.
 const PHRASES: [&str; 24] = [
     r#""app.kubernetes.io/managed-by":"trellis""#,
     r#""trellis.garden/definition":"builtin:"#,
@@ -38,12 +41,17 @@ pub struct Packed(Box<str>);
 
 impl Packed {
     pub fn new(object: &Value) -> Self {
-        let shorten = |text: String, (code, phrase): (char, &str)| match text.contains(phrase) {
-            true => text.replace(phrase, code.encode_utf8(&mut [0; 1])),
-            false => text,
-        };
+        static FINDER: LazyLock<Option<AhoCorasick>> =
+            LazyLock::new(|| AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(PHRASES).ok());
+        let json = object.to_string();
+        let Some(finder) = &*FINDER else { return Self(json.into()) };
+        let mut packed = String::with_capacity(json.len());
+        finder.replace_all_with(&json, &mut packed, |found, _, packed| {
+            packed.extend(char::from_u32(found.pattern().as_u32()));
+            true
+        });
         // Copied, not shrunk: the allocator would keep the larger block.
-        Self(('\0'..' ').zip(PHRASES).fold(object.to_string(), shorten).as_str().into())
+        Self(packed.as_str().into())
     }
 
     pub fn unpack(&self) -> Option<Value> {

@@ -43,6 +43,8 @@ struct State {
     line: [BTreeMap<Place, ParentKey>; Lane::Survey as usize + 1],
     places: HashMap<ParentKey, Place>,
     arrivals: u64,
+    /// When admission, on any replica, was last seen at work.
+    admitting: Option<Instant>,
     /// The lane that a pass came from, and the one it has been asked for since.
     running: HashMap<ParentKey, (Lane, Option<Lane>)>,
     timers: BTreeSet<(Instant, ParentKey)>,
@@ -73,7 +75,7 @@ impl State {
     /// When the first new parent may have its pass.
     fn next_lull(&self) -> Option<Instant> {
         let (first, last) = (self.in_lane(Lane::New).next()?, self.in_lane(Lane::New).next_back()?);
-        Some((last.1 + LULL).min(first.1 + LONGEST_DELAY))
+        Some((self.admitting.unwrap_or(last.1).max(last.1) + LULL).min(first.1 + LONGEST_DELAY))
     }
 
     /// Returns whether any timer was due.
@@ -119,6 +121,11 @@ impl Queue {
     pub fn push(&self, key: &ParentKey, lane: Lane) {
         self.state.lock().push(key, lane);
         self.changed.notify_waiters();
+    }
+
+    /// A create is under way, so this is no lull.
+    pub fn note_admission(&self) {
+        self.state.lock().admitting = Some(Instant::now());
     }
 
     /// Of two timers for one parent, the earlier stays.
@@ -203,7 +210,10 @@ mod tests {
         };
         assert_eq!(arrive(Duration::ZERO, "first"), Some(LULL));
         assert_eq!(arrive(LULL / 2, "second"), Some(LULL + LULL / 2));
-        assert_eq!(arrive(LONGEST_DELAY, "last"), Some(LONGEST_DELAY));
+        state.admitting = Some(start + LULL);
+        assert_eq!(state.next_lull(), Some(start + 2 * LULL));
+        state.admitting = Some(start + LONGEST_DELAY);
+        assert_eq!(state.next_lull(), Some(start + LONGEST_DELAY));
         assert_eq!(state.pop(&[Lane::New], start + LULL), None);
         assert_eq!(state.pop(&[Lane::New], start + LONGEST_DELAY).unwrap().0.as_str(), "first");
     }

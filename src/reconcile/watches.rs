@@ -143,7 +143,10 @@ impl Reconciler {
             self.seed_changed.notify_one();
         }
         let lane = match change.happened {
-            Happened::Added if marks::is_pending(&change.object) => Lane::New,
+            Happened::Added if marks::is_pending(&change.object) => {
+                self.queue.note_admission();
+                Lane::New
+            }
             Happened::Added => Lane::Fresh,
             Happened::Changed if change.object.is_deleting() => Lane::Fresh,
             _ => Lane::Repair,

@@ -422,3 +422,30 @@ fn warn_mode_admits_invalid_specs_but_protects_homes() {
         [("spec.seedName", "FieldValueInvalid")]
     );
 }
+
+#[test]
+fn a_stale_cache_never_decides_on_a_shoots_project() {
+    let cluster = Cluster::start();
+    cluster.install(json!({}));
+    let proxy = cluster.proxy();
+    let _trellis = cluster.launch().through(&proxy).start();
+    let project = cluster.create_ready(&gardener_project("dev"));
+    let _no_new_watches = proxy.on("WATCH", "/", Fault::Hang);
+    proxy.stall_watches();
+
+    cluster.delete(path_of(&project)).ok();
+    let refused = cluster.create(&shoot("dev", "late"));
+    assert_eq!(refused.causes(), [("metadata.namespace", "FieldValueForbidden")]);
+    refused.refused(422, "takes no new Shoots");
+    assert_eq!(cluster.get(NAMESPACE.named("shoot--dev--late")), None);
+
+    cluster.patch(path_of(&project), json!({"metadata": {"finalizers": null}})).ok();
+    cluster.create(&shoot("dev", "late")).refused(422, "create the Project first");
+    let heir = with(gardener_project("ops"), json!({"spec": {"namespace": "garden-dev"}}));
+    cluster.unregistered(|| cluster.create(&heir).ok());
+    let relabelled = json!({"metadata": {"labels": {"project.gardener.cloud/name": "ops"}}});
+    cluster.patch(NAMESPACE.named("garden-dev"), relabelled).ok();
+    cluster.create(&shoot("dev", "late")).ok();
+    cluster.must_get(NAMESPACE.named("shoot--ops--late"));
+    assert_eq!(cluster.get(NAMESPACE.named("shoot--dev--late")), None);
+}
