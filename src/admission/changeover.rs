@@ -25,6 +25,7 @@ use crate::{
         write,
     },
     companion::{Owner, ParentKey, isolation, kinds_in_use, marks, release},
+    config::PolicyKind,
     object::{CILIUM_POLICY, NETWORK_POLICY, Object, ObjectRef},
 };
 
@@ -56,12 +57,15 @@ impl Admission {
         let changeover =
             Changeover { replica, api: replica.api.until(deadline), requester: review.username() };
         let _alone = timeout_at(deadline, self.changing_over.lock()).await.map_err(|_| out_of_time())?;
+        let started = Instant::now();
         for _ in 0..ROUNDS {
             if changeover.round().await? == 0 {
-                break;
+                return Ok(Allowed::default());
             }
         }
-        Ok(Allowed::default())
+        // With a short grace, it may be the sweep that keeps making work.
+        let is_fresh = started.elapsed() < self.config.pending_grace.0 / 2;
+        if is_fresh { Ok(Allowed::default()) } else { Err(out_of_time()) }
     }
 }
 
@@ -118,11 +122,12 @@ impl Changeover<'_> {
     /// Keeps the reconciler from removing a NetworkPolicy for a while. Returns its namespace, unless it is gone.
     async fn hold(&self, listed: &Value) -> Result<Option<String>, Refusal> {
         let (id, grace) = (ObjectRef::of(listed), self.replica.config.pending_grace.0);
+        let prefers_cilium = self.replica.config.projects.policy_kind == PolicyKind::Auto;
         let mut current = Some(listed.clone());
         while let Some(policy) = current {
             let lasts = match marks::is_pending(&policy) {
                 true => !release::is_overdue(&policy, grace / 2, Timestamp::now()),
-                false => !self.has_parent(&policy).await?,
+                false => !prefers_cilium || !self.is_reconciled(&policy).await?,
             };
             if lasts {
                 return Ok(id.namespace);
@@ -147,8 +152,7 @@ impl Changeover<'_> {
         let parent = json!({"metadata": {"name": name, "uid": policy.annotation(marks::PARENT_UID)}});
         let owner = Owner { kind, key: &key, object: &parent, home: Some(home) };
         let successor = isolation::without_cilium(&self.replica.config, home);
-        // What waits for its parent's restore must not be swept.
-        let object = match marks::is_pending(policy) || self.has_parent(policy).await? {
+        let object = match marks::is_pending(policy) || self.is_reconciled(policy).await? {
             true => {
                 let requester = policy.annotation(marks::PENDING_BY).unwrap_or(&self.requester);
                 marks::pending(&successor, &owner, requester, Timestamp::now())
@@ -157,20 +161,40 @@ impl Changeover<'_> {
         };
         match self.api.create(&NETWORK_POLICIES, &object).await {
             Ok(_) => write::count(&NETWORK_POLICY, "create"),
-            Err(error) if error.is_conflict() || self.is_going(home).await => return Ok(false),
+            Err(error) if error.is_conflict() => {
+                return self.is_own(&successor.id).await.map(|is_own| !is_own);
+            }
+            Err(_) if self.is_going(home).await => return Ok(false),
             Err(error) => return Err(failed(format!("create {}", successor.id))(error)),
         }
         Ok(true)
     }
 
-    async fn has_parent(&self, policy: &Value) -> Result<bool, Refusal> {
-        let key = ParentKey::from_mark(marks::parent_of(policy).unwrap_or_default());
-        let Some((kind, namespace, name)) = key.parts() else { return Ok(false) };
-        if self.replica.parents(kind).is_some_and(|watch| watch.cache.contains(namespace, name)) {
-            return Ok(true);
+    /// Refuses if someone else's policy has the name, since that may let anything in. False if it has gone.
+    async fn is_own(&self, id: &ObjectRef) -> Result<bool, Refusal> {
+        let found = self.api.get(&NETWORK_POLICIES, id.namespace.as_deref(), &id.name).await;
+        match found.map_err(failed(format!("read {id}")))? {
+            Some(found) if !isolation::is_policy(&found) => Err(Refusal::conflict(format!(
+                "{id} is not Trellis's, so it cannot follow the Cilium policy there. Delete it, \
+                 or set projects.policyKind: NetworkPolicy to have it adopted"
+            ))),
+            found => Ok(found.is_some()),
         }
-        let found = self.api.get(&Resource::of_parent(kind), namespace, name).await;
-        Ok(found.map_err(failed(format!("read {key}")))?.is_some())
+    }
+
+    /// Whether the reconciler looks after this policy. If not, nobody would confirm a pending one.
+    async fn is_reconciled(&self, policy: &Value) -> Result<bool, Refusal> {
+        let key = ParentKey::from_mark(marks::parent_of(policy).unwrap_or_default());
+        let parts = key.parts().filter(|(kind, ..)| kind.derives(&self.replica.config));
+        let Some((kind, namespace, name)) = parts else { return Ok(false) };
+        let parent = match self.replica.parents(kind).and_then(|watch| watch.cache.get(namespace, name)) {
+            None => {
+                let found = self.api.get(&Resource::of_parent(kind), namespace, name).await;
+                found.map_err(failed(format!("read {key}")))?
+            }
+            cached => cached,
+        };
+        Ok(parent.is_some_and(|parent| !parent.is_deleting()))
     }
 
     /// A namespace that is being deleted takes no new object.

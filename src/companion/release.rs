@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Owner, claim, marks};
+use super::{Owner, claim, isolation, marks};
 use crate::{
     config::is_builtin,
     object::{CONFIG_MAP, MANAGED_RESOURCE, Object, ObjectRef},
@@ -73,6 +73,15 @@ pub fn next_to_delete<'a>(objects: &[&'a Value]) -> Vec<&'a Value> {
 
 pub fn is_namespace(object: &Value) -> bool {
     ObjectRef::of(object).is_namespace()
+}
+
+/// Whether `found`, one of an absent parent's `marked` objects, may go once it is overdue. A confirmed
+/// Namespace always stays, and so must its isolation.
+pub fn may_sweep(found: &Value, marked: &[Value]) -> bool {
+    let is_lasting_home = |home: &Value| {
+        is_namespace(home) && !marks::is_pending(home) && found.namespace() == Some(home.name())
+    };
+    marks::is_pending(found) && !(isolation::is_policy(found) && marked.iter().any(is_lasting_home))
 }
 
 /// Pending for longer than `grace`. One whose time cannot be read never is.
@@ -170,6 +179,16 @@ mod tests {
             order.push(due.iter().map(|object| object["kind"].clone()).collect::<Value>());
         }
         assert_eq!(json!(order), json!([["ManagedResource"], ["Namespace"], ["ConfigMap"]]));
+    }
+
+    #[test]
+    fn a_pending_policy_is_swept_only_with_its_namespace() {
+        let case = Case::kubexcloud("dev");
+        let pending =
+            |kind| marks::pending(&case.companion(kind), &case.owner(), "tenant", Timestamp::UNIX_EPOCH);
+        assert!(may_sweep(&pending("NetworkPolicy"), &[pending("Namespace")]));
+        assert!(!may_sweep(&pending("NetworkPolicy"), &[case.confirmed("Namespace")]));
+        assert!(!may_sweep(&case.confirmed("NetworkPolicy"), &[pending("Namespace")]));
     }
 
     #[test]

@@ -105,7 +105,7 @@ async fn sweep(reconciler: &Reconciler, absentees: &mut BTreeMap<ParentKey, Abse
     for (key, absentee) in order {
         let marked = reconciler.marked_for(key);
         let (pending, confirmed): (Vec<_>, Vec<_>) =
-            marked.iter().partition(|found| marks::is_pending(found));
+            marked.iter().partition(|found| release::may_sweep(found, &marked));
         // One that is not overdue means that a retry is under way.
         let overdue = !pending.is_empty()
             && pending

@@ -26,6 +26,9 @@ fn every_network_policy_is_older_than_the_deletion_of_the_crd() {
     let [dev, paused, orphaned, leaving] =
         ["dev", "paused", "orphaned", "leaving"].map(|name| cluster.create_ready(&kubexcloud_project(name)));
     let gardeners = cluster.create_ready(&gardener_project("ops"));
+    cluster.create_ready(&gardener_project("closing"));
+    cluster.create_ready(&shoot("closing", "web"));
+    cluster.delete(path_of(&gardener_project("closing"))).ok();
     cluster.patch(path_of(&paused), annotated("trellis.garden/paused", "true")).ok();
     trellis.stop();
     cluster.patch(path_of(&orphaned), json!({"metadata": {"finalizers": null}})).ok();
@@ -45,12 +48,19 @@ fn every_network_policy_is_older_than_the_deletion_of_the_crd() {
     assert!(!is_deleting(&cluster.must_get(crd())));
     assert_eq!(cluster.companions(&[NETWORK_POLICY]), [] as [Value; 0]);
 
+    let dev_policy =
+        with(object(NETWORK_POLICY, Some("kxc-proj-dev"), POLICY), json!({"spec": {"podSelector": {}}}));
+    cluster.create(&dev_policy).ok();
+    cluster.delete(crd()).refused(409, &format!("NetworkPolicy kxc-proj-dev/{POLICY} is not Trellis's"));
+    cluster.delete(path_of(&dev_policy)).ok();
+
     let confirmations = proxy.on("PATCH", "/networkpolicies", Fault::Hold);
     let deletion = cluster.delete(crd()).ok();
-    for home in ["kxc-proj-dev", "kxc-proj-paused", "kxc-proj-orphaned", "garden-ops"] {
+    for home in ["kxc-proj-dev", "kxc-proj-paused", "kxc-proj-orphaned", "garden-ops", "garden-closing"] {
         let policy = cluster.must_get(NETWORK_POLICY.at(home, POLICY));
         assert!(revision(&policy) < revision(&deletion), "{home} was open");
-        assert_eq!(is_pending(&policy), home != "kxc-proj-orphaned", "{home}");
+        let nobody_confirms = ["kxc-proj-orphaned", "garden-closing"].contains(&home);
+        assert_eq!(is_pending(&policy), !nobody_confirms, "{home}");
     }
     confirmations.release();
     cluster.patch(&held, json!({"metadata": {"finalizers": null}})).ok();
@@ -114,5 +124,7 @@ fn the_old_policy_outlasts_a_failing_successor_and_a_refused_deletion_leaves_not
     cluster.install(brisk(json!({"projects": {"policyKind": "NetworkPolicy"}})));
     trellis.restart();
     cluster.wait_until_gone(&cilium);
-    cluster.must_get(&policy);
+    let settled = cluster.must_get(&policy);
+    cluster.remove_crds(&[Crds::Cilium]);
+    assert_eq!(cluster.must_get(&policy), settled);
 }
