@@ -14,6 +14,9 @@ use crate::{
     reconcile,
 };
 
+/// No API server waits longer for a webhook.
+pub const LONGEST_REVIEW: Duration = Duration::from_secs(30);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Webhook {
     Mutate,
@@ -73,20 +76,14 @@ fn add_checks(replica: &Arc<Replica>, health: &Health) {
 
 /// The background work of every replica.
 async fn observe(replica: Arc<Replica>) {
-    let report_staleness = async {
-        loop {
-            let _ = replica.watcher.report();
-            sleep(Duration::from_secs(1)).await;
-        }
-    };
     // Made ahead of the first Shoot, so that no dry run has to.
     let make_identity = async {
         while shoot::KIND.derives(&replica.config)
-            && let Err(error) = replica.identity(&replica.api).await
+            && let Err(error) = replica.identity.ensure(&replica.api).await
         {
             tracing::warn!(%error, "cannot read or create kube-system/cluster-identity");
             sleep(Duration::from_secs(2)).await;
         }
     };
-    tokio::join!(replica.follow_apis(), report_staleness, make_identity);
+    tokio::join!(replica.follow_apis(), replica.watcher.clone().report_each_second(), make_identity);
 }

@@ -5,6 +5,7 @@
 mod companion;
 mod config;
 mod custom;
+mod digest;
 mod json;
 mod kinds;
 mod object;

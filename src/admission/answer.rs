@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::review::Review;
 use crate::{
-    cluster::api::ApiError,
+    cluster::{api::ApiError, lookup::Unread},
     kinds::Kind,
     verdict::{Cause, Violation},
 };
@@ -102,6 +102,12 @@ impl Refusal {
                 .join(", "),
             None => one_line(&self.message).into(),
         }
+    }
+}
+
+impl From<Unread> for Refusal {
+    fn from(Unread { id, error }: Unread) -> Self {
+        Self::failed(format!("cannot read {id}"), &error)
     }
 }
 

@@ -44,18 +44,18 @@ impl Budget {
         Self { light: Semaphore::new(POOL as usize), heavy: Semaphore::new(POOL as usize) }
     }
 
-    /// `lasting`: the objects stay parsed while Trellis waits for the API server, so they need a share.
+    /// `waits_for_api`: the objects stay parsed while Trellis waits for the API server, so they need a share.
     pub async fn reserve(
         &self,
         review: &Review<'_>,
-        lasting: bool,
+        waits_for_api: bool,
         deadline: Instant,
     ) -> Result<Option<SemaphorePermit<'_>>, Refusal> {
         let new = weight(review.object());
         if new > OBJECT_LIMIT {
             let message = "the object has too many values: Trellis reads about 40,000 objects or 800,000 list entries in one";
             return Err(Refusal::too_large(message.into()));
-        } else if !lasting {
+        } else if !waits_for_api {
             return Ok(None);
         }
         // A stored object is never refused for its weight, or it could not be mended.

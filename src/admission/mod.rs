@@ -14,7 +14,10 @@ mod workloads;
 use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
-use tokio::{sync::Mutex, time::Instant};
+use tokio::{
+    sync::Mutex,
+    time::{Instant, timeout_at},
+};
 
 use self::{
     answer::{Allowed, Refusal},
@@ -26,7 +29,8 @@ use self::{
 use crate::{
     cluster::{
         Replica,
-        api::{Api, ApiError, Resource},
+        api::{Api, ApiError},
+        lookup::Lookup,
     },
     config::Config,
     engine::Webhook,
@@ -36,8 +40,6 @@ use crate::{
 
 /// The chart's `timeoutSeconds`, for callers that name none.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
-const ACCESS_REVIEWS: Resource =
-    Resource::fixed("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews");
 
 pub struct Admission {
     config: Arc<Config>,
@@ -82,7 +84,7 @@ impl Admission {
     ) -> Result<Vec<u8>, String> {
         let started = Instant::now();
         let review = Review::parse(body)?;
-        let deadline = started + timeout.unwrap_or(DEFAULT_TIMEOUT).min(Duration::from_secs(30)) * 4 / 5;
+        let deadline = started + timeout.unwrap_or(DEFAULT_TIMEOUT) * 4 / 5;
         let kind = Kind::find(&review.kind.group, &review.kind.kind);
         let outcome = self.decide(webhook, kind, &review, deadline).await;
         self.tally.record(webhook, kind, &review, &outcome, started.elapsed());
@@ -99,7 +101,10 @@ impl Admission {
         if !review.sub_resource.is_empty() {
             return Ok(Allowed::default());
         }
-        let _share = self.budget.reserve(review, self.config.derive, deadline).await?;
+        let _share = self
+            .budget
+            .reserve(review, self.config.derive || self.config.shoots.has_domains(), deadline)
+            .await?;
         let call = kind.filter(|kind| (kind.enabled)(&self.config)).map(|kind| Call {
             admission: self,
             review,
@@ -113,6 +118,12 @@ impl Admission {
             (None, Webhook::Validate) => Box::pin(self.change_over(review, deadline)).await,
         }
     }
+}
+
+/// Its calls end by `deadline`, and so does the wait for the first discovery.
+async fn lookup(replica: &Replica, deadline: Instant, project: Option<String>) -> Result<Lookup, Refusal> {
+    let lookup = timeout_at(deadline, Lookup::new(replica, replica.api.until(deadline), project)).await;
+    lookup.map_err(|_| Refusal::failed("cannot discover the cluster's APIs", &ApiError::Timeout))
 }
 
 impl Call<'_> {
@@ -146,11 +157,6 @@ impl Call<'_> {
         }
     }
 
-    fn has_domains(&self) -> bool {
-        let shoots = &self.config().shoots;
-        !shoots.default_domain.is_empty() || !shoots.internal_domain.is_empty()
-    }
-
     /// The name of the Project that owns the parent's namespace, from the cache if it is there.
     async fn project_name(&self) -> Result<Option<String>, Refusal> {
         match self.cluster().and_then(|(replica, _)| replica.cached_project(&self.review.namespace)) {
@@ -175,9 +181,8 @@ impl Call<'_> {
             "user": user["username"], "uid": user["uid"], "groups": user["groups"], "extra": user["extra"],
             "resourceAttributes": attributes,
         });
-        let question =
-            json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec});
-        let failed = |error: ApiError| Refusal::failed("cannot check the requester's permissions", &error);
-        Ok(api.create(&ACCESS_REVIEWS, &question).await.map_err(failed)?["status"]["allowed"] == true)
+        api.is_allowed(spec)
+            .await
+            .map_err(|error| Refusal::failed("cannot check the requester's permissions", &error))
     }
 }

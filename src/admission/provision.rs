@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio::time::{sleep, timeout_at};
 
-use super::{Call, answer::Refusal, ledger::Full, validate::parse};
+use super::{Call, answer::Refusal, ledger::Full, lookup, validate::parse};
 use crate::{
     cluster::{
         Replica,
-        api::{Api, ApiError, Resource},
+        api::{ApiError, Resource},
         lookup::{CONCURRENCY, Lookup, Unread},
         watch::Watch,
         write,
@@ -45,8 +45,8 @@ impl From<Refusal> for Stop {
 }
 
 impl From<Unread> for Stop {
-    fn from(Unread { id, error }: Unread) -> Self {
-        Self::Refuse(Refusal::failed(format!("cannot read {id}"), &error))
+    fn from(unread: Unread) -> Self {
+        Self::Refuse(unread.into())
     }
 }
 
@@ -71,16 +71,13 @@ impl Provision<'_> {
     pub(super) async fn run(
         call: &Call<'_>,
         replica: &Replica,
-        api: Api,
         project: Option<String>,
     ) -> Result<Vec<String>, Refusal> {
         let (parent, old) = (parse(call.review.object())?, call.review.old().map(parse).transpose()?);
-        let lookup = timeout_at(call.deadline, Lookup::new(replica, api, project)).await;
         let mut provision = Provision {
             call,
             replica,
-            lookup: lookup
-                .map_err(|_| Refusal::failed("cannot discover the cluster's APIs", &ApiError::Timeout))?,
+            lookup: lookup(replica, call.deadline, project).await?,
             key: &ParentKey::of(call.kind, &parent),
             parent: &parent,
             old: old.as_ref(),
@@ -262,7 +259,7 @@ impl Provision<'_> {
                 .found(id)
                 .is_some_and(|found| found.annotation(marks::PARENT_UID) == self.parent.uid());
             let name = claim::describe(companion);
-            let problem = match (decision.unless_untrusted, decision.action) {
+            let problem = match (decision.refusal_if_untrusted, decision.action) {
                 (Some(why), _) if !self.is_trusted().await? => {
                     format!(
                         "{name} {why}. Only a user who may override companions.trellis.garden can take it"

@@ -11,7 +11,8 @@ use super::{
 use crate::{
     cluster::{Replica, api::Resource},
     companion::marks,
-    object::{Object, decode},
+    json::decode,
+    object::Object,
     verdict::{Cause, Violation},
 };
 
@@ -29,7 +30,7 @@ impl Call<'_> {
         }
         let creating = self.review.operation == Operation::Create;
         let deriving = self.deriving();
-        if !self.kind.lifecycle.in_project || !(deriving.is_some() || self.has_domains()) {
+        if !self.kind.lifecycle.in_project || !(deriving.is_some() || self.config().shoots.has_domains()) {
             return self.judge(None, None).await;
         }
         match deriving.filter(|_| creating) {
@@ -65,8 +66,8 @@ impl Call<'_> {
         if !verdict.violations.is_empty() {
             return Err(Refusal::invalid(self.kind, self.review, verdict.violations));
         }
-        if let Some((replica, api)) = self.deriving() {
-            verdict.warnings.extend(Box::pin(Provision::run(self, replica, api, project)).await?);
+        if let Some((replica, _)) = self.deriving() {
+            verdict.warnings.extend(Box::pin(Provision::run(self, replica, project)).await?);
         }
         Ok(Allowed { patch: Vec::new(), warnings: verdict.warnings })
     }

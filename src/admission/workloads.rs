@@ -5,11 +5,11 @@ use tokio::time::Instant;
 use super::{
     Admission,
     answer::{Allowed, Refusal},
+    lookup,
     review::Review,
     validate::parse,
 };
 use crate::{
-    cluster::lookup::{Lookup, Unread},
     companion::{ParentKey, marks},
     kinds::shoot::{
         self,
@@ -42,9 +42,8 @@ impl Admission {
         let cloud_config = CONFIG_MAP.named(Some(&review.namespace), CLOUD_CONFIG);
         let inputs =
             CONTROLLER_MANAGERS.contains(&before.name()).then(|| [credentials.clone(), cloud_config.clone()]);
-        let mut lookup = Lookup::new(replica, replica.api.until(deadline), None).await;
-        let fetched = lookup.fetch(inputs.into_iter().flatten().chain([home.clone()]).collect()).await;
-        fetched.map_err(|Unread { id, error }| Refusal::failed(format!("cannot read {id}"), &error))?;
+        let mut lookup = lookup(replica, deadline, None).await?;
+        lookup.fetch(inputs.into_iter().flatten().chain([home.clone()]).collect()).await?;
 
         let of_shoot = |mark: &str| {
             ParentKey::from_mark(mark).parts().is_some_and(|(kind, ..)| kind.id == shoot::KIND.id)

@@ -7,7 +7,7 @@ use time::OffsetDateTime;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
-    Credentials, Failure, Problem, Settings, path,
+    Credentials, Failure, Problem, path,
     registration::{CILIUM_NAME, Hook, MUTATING, NAME, Registration, VALIDATING, without_paths},
     rotation::Rotation,
     secret,
@@ -17,6 +17,7 @@ use crate::{
         api::{Api, Resource},
         watch::{Listener, Spec, Watch, Watcher},
     },
+    config::Certificates,
     metrics::METRICS,
 };
 
@@ -43,18 +44,20 @@ impl Standing {
 pub struct Keeper {
     api: Api,
     namespace: String,
-    settings: Settings,
+    settings: Certificates,
     credentials: Arc<Credentials>,
     /// `None` with certificate files.
     rotation: Option<Rotation>,
     /// As last read. They outlast a failed read, so an API server that is down changes nothing.
     registrations: Option<Vec<Registration>>,
     pub standing: Standing,
+    pub watcher: Arc<Watcher>,
 }
 
 impl Keeper {
-    pub fn new(api: Api, namespace: &str, settings: &Settings, credentials: Arc<Credentials>) -> Self {
+    pub fn new(api: Api, namespace: &str, settings: &Certificates, credentials: Arc<Credentials>) -> Self {
         Self {
+            watcher: Arc::new(Watcher::new(api.clone())),
             api,
             namespace: namespace.into(),
             settings: settings.clone(),
@@ -268,10 +271,9 @@ impl Keeper {
             Some(&*self.namespace),
             secret::NAME,
         )));
-        let watcher = Watcher::new(self.api.clone());
         let start = |(resource, namespace, name): (&Resource, _, _)| {
             let spec = Spec::named(resource.clone(), namespace, name, listener.clone());
-            watcher.start(Spec { metadata_only: true, ..spec })
+            self.watcher.start(Spec { metadata_only: true, ..spec })
         };
         objects.into_iter().map(start).collect()
     }

@@ -11,7 +11,6 @@ mod path;
 pub mod registration;
 mod rotation;
 pub mod secret;
-mod settings;
 mod x509;
 
 use std::sync::Arc;
@@ -29,7 +28,7 @@ use rustls::{
 };
 use time::OffsetDateTime;
 
-pub use self::{files::Files, settings::Settings};
+pub use self::files::Files;
 use self::{files::Loader, keeper::Keeper, path::ValidationPath, x509::Leaf};
 use crate::{
     cluster::api::{Api, ApiError},
@@ -69,6 +68,9 @@ pub fn start(
         let keeper = Keeper::new(api, namespace, &config.certificates, credentials.clone());
         let standing = keeper.standing.clone();
         health.ready.add("registrations", move || standing.is_settled());
+        let watcher = keeper.watcher.clone();
+        health.healthy.add("certificate watches", move || watcher.report());
+        tokio::spawn(keeper.watcher.clone().report_each_second());
         tokio::spawn(keeper.run(Problem::new("registrations", &health.healthy)));
     }
     Ok(credentials)

@@ -18,7 +18,7 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use crate::object::sha256;
+use crate::digest::short_sha256;
 
 const PLAIN: &str = "/validate";
 const REREAD_TIMEOUT: Duration = Duration::from_secs(2);
@@ -102,7 +102,7 @@ fn same(a: &[u8], b: &[u8]) -> bool {
 /// `/<unix time>-<random>/validate`. It carries its age, so nothing else has to be stored.
 pub fn random(now: OffsetDateTime) -> Result<String, String> {
     let bytes = generate::<[u8; 32]>(&SystemRandom::new()).map_err(|_| "the system gave no random bytes")?;
-    let secret: String = sha256(bytes.expose()).chars().take(32).collect();
+    let secret = short_sha256(bytes.expose(), 32);
     Ok(format!("/{}-{secret}{PLAIN}", now.unix_timestamp()))
 }
 

@@ -7,16 +7,14 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use time::OffsetDateTime;
 
-use super::{
-    Settings,
-    x509::{Authority, Bundle, Certificate, Leaf},
-};
+use super::x509::{Authority, Bundle, Certificate, Leaf};
+use crate::config::Certificates;
 
 /// Beside the CAs that this replica needs.
 const MOST_OTHERS: usize = 8;
 
 pub struct Rotation {
-    settings: Settings,
+    settings: Certificates,
     newest: Option<Arc<Authority>>,
     signer: Option<Arc<Authority>>,
     /// Since when every bundle has held `newest`.
@@ -28,7 +26,7 @@ pub struct Rotation {
 }
 
 impl Rotation {
-    pub fn new(settings: Settings) -> Self {
+    pub fn new(settings: Certificates) -> Self {
         let seen = (Bundle::new(), OffsetDateTime::UNIX_EPOCH);
         Self { settings, newest: None, signer: None, published_since: None, seen, issued: None }
     }
@@ -117,11 +115,11 @@ mod tests {
 
     impl Replica {
         fn new() -> Self {
-            Self { rotation: Rotation::new(Settings::default()), bundle: Bundle::new() }
+            Self { rotation: Rotation::new(Certificates::default()), bundle: Bundle::new() }
         }
 
         fn store_ca(&mut self, at: i64) -> Certificate {
-            let ca = Authority::generate(Settings::default().ca_lifetime.0, minute(at)).unwrap();
+            let ca = Authority::generate(Certificates::default().ca_lifetime.0, minute(at)).unwrap();
             let certificate = ca.certificate.clone();
             self.rotation.adopt(ca, minute(at));
             certificate

@@ -17,7 +17,7 @@ use rustls::{
 use time::OffsetDateTime;
 
 use super::provider;
-use crate::object::sha256;
+use crate::digest::short_sha256;
 
 const CA_NAME: &str = "trellis-ca-";
 /// Validity starts this much earlier, for API servers whose clock is behind.
@@ -90,7 +90,7 @@ impl Authority {
     pub fn generate(lifetime: Duration, now: OffsetDateTime) -> Result<Self, rcgen::Error> {
         let key = KeyPair::generate()?;
         // Two CAs of one bundle must differ in name.
-        let id: String = sha256(key.public_key_raw()).chars().take(12).collect();
+        let id = short_sha256(key.public_key_raw(), 12);
         let mut params = parameters(&format!("{CA_NAME}{id}"), Vec::new(), now, now + lifetime)?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];

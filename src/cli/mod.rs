@@ -4,6 +4,7 @@ mod check;
 mod cleanup;
 mod diff;
 mod doctor;
+mod installed;
 mod render;
 mod serve;
 mod status;
@@ -88,9 +89,12 @@ fn printable(text: &str) -> String {
     text.chars().flat_map(|c| if c.is_control() { c.escape_default().collect() } else { vec![c] }).collect()
 }
 
+fn parse_config(text: &str) -> Result<Config, String> {
+    Config::parse(text, std::env::var("INGRESS_NAMESPACE").ok().as_deref())
+}
+
 fn load_config(file: Option<&Path>) -> Result<Config, String> {
-    let ingress_namespace = std::env::var("INGRESS_NAMESPACE").ok();
-    let Some(file) = file else { return Config::parse("", ingress_namespace.as_deref()) };
+    let Some(file) = file else { return parse_config("") };
     let name = file.display();
     let bytes = std::fs::read(file).map_err(|error| format!("cannot read {name}: {error}"))?;
     // Follows a byte order mark, so that a file saved as UTF-16 works.
@@ -98,7 +102,7 @@ fn load_config(file: Option<&Path>) -> Result<Config, String> {
     if malformed {
         return Err(format!("{name} is not valid text: save it as UTF-8"));
     }
-    Config::parse(&text, ingress_namespace.as_deref()).map_err(|error| format!("{name}: {error}"))
+    parse_config(&text).map_err(|error| format!("{name}: {error}"))
 }
 
 /// Where Trellis is installed.

@@ -5,7 +5,6 @@ use std::{
     path::{Path, PathBuf},
     process::ExitCode,
     sync::Arc,
-    time::Duration,
 };
 
 use tokio::{
@@ -19,15 +18,13 @@ use crate::{
     certs::{self, Files},
     cluster::api::Api,
     config::{Config, Span},
-    engine::Engine,
+    engine::{Engine, LONGEST_REVIEW},
     health::Health,
     server::{Server, admin},
 };
 
 /// Each worker has a heap of its own, and two answer more reviews than an API server can send.
 const WORKERS: usize = 2;
-/// No API server waits longer for a webhook.
-const LONGEST_REQUEST: Duration = Duration::from_secs(30);
 
 /// Run the webhook and the reconciler
 #[derive(clap::Args)]
@@ -117,7 +114,7 @@ async fn serve(options: Options, config: Arc<Config>) -> Outcome {
     let delay = options.shutdown_delay.0;
     let finish = async { tokio::join!(server.shut_down(delay), serving) };
     tokio::select! {
-        finished = tokio::time::timeout(delay.saturating_add(LONGEST_REQUEST), finish) => {
+        finished = tokio::time::timeout(delay.saturating_add(LONGEST_REVIEW), finish) => {
             tracing::info!(drained = finished.is_ok(), "stopped");
             Ok(ExitCode::SUCCESS)
         }

@@ -20,8 +20,9 @@ use super::{
 };
 use crate::{
     certs::registration,
+    digest::short_sha256,
     metrics::METRICS,
-    object::{Object, set, sha256},
+    object::{Object, set},
 };
 
 const LEASES: Resource = Resource::fixed("coordination.k8s.io/v1", "Lease", "leases");
@@ -66,14 +67,10 @@ pub struct Election {
 impl Election {
     pub fn new(replica: Arc<Replica>) -> Self {
         // A restarted container has the pod's name, but not its Lease.
-        let random = generate::<[u8; 16]>(&SystemRandom::new()).map(|random| sha256(random.expose()));
-        let suffix: String =
-            random.unwrap_or_else(|_| sha256(Timestamp::now().to_string())).chars().take(12).collect();
+        let random = generate::<[u8; 16]>(&SystemRandom::new()).map(|random| random.expose().to_vec());
+        let suffix = short_sha256(random.unwrap_or_else(|_| Timestamp::now().to_string().into()), 12);
         let identity = format!("{}_{suffix}", std::env::var("POD_NAME").unwrap_or_else(|_| NAME.into()));
-        let revision = sha256(json!([env!("CARGO_PKG_VERSION"), *replica.config]).to_string())
-            .chars()
-            .take(16)
-            .collect();
+        let revision = short_sha256(json!([env!("CARGO_PKG_VERSION"), *replica.config]).to_string(), 16);
         let duration = replica.config.reconciler.lease_duration.0;
         Self {
             replica,

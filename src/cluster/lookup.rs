@@ -13,7 +13,10 @@ use super::{
 use crate::{
     companion::{self, Context, Derivation, Facts},
     config::Config,
-    kinds::{Kind, shoot::companions::identity},
+    kinds::{
+        Kind,
+        shoot::{self, companions::identity},
+    },
     object::{CONFIG_MAP, NAMESPACE, ObjectRef},
 };
 
@@ -52,9 +55,10 @@ impl Lookup {
 
     /// Adds the cluster's identity, where the kind needs it.
     pub async fn learn_identity(&mut self, replica: &Replica, kind: &Kind) -> Result<(), Unread> {
-        if kind.lifecycle.in_project {
+        if kind.id == shoot::KIND.id {
             let id = || Box::new(CONFIG_MAP.named(Some("kube-system"), identity::NAME));
-            let config_map = replica.identity(&self.api).await.map_err(|error| Unread { id: id(), error })?;
+            let config_map =
+                replica.identity.ensure(&self.api).await.map_err(|error| Unread { id: id(), error })?;
             self.cluster_identity = identity::value_of(&config_map).map(Into::into);
         }
         Ok(())

@@ -3,6 +3,7 @@
 pub mod api;
 pub mod cache;
 pub mod discovery;
+mod identity;
 pub mod lease;
 pub mod lookup;
 mod packed;

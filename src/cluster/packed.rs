@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, MatchKind};
 use serde_json::Value;
 
-use crate::object::decode;
+use crate::json::decode;
 
 /// A phrase stands before any that it begins with.
 const PHRASES: [&str; 24] = [

@@ -10,13 +10,14 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::{
     sync::{self, Notify},
-    time::{Instant, sleep, timeout},
+    time::{sleep, timeout},
 };
 
 use super::{
-    api::{Api, ApiError, CONFIG_MAPS, CRDS, NAMESPACES, Resource},
+    api::{Api, ApiError, CRDS, NAMESPACES, Resource},
     cache::{Change, Happened, Indexer},
     discovery::{self, Served},
+    identity::Identity,
     watch::{Spec, Watch, WatchSet, Watcher},
 };
 use crate::{
@@ -24,7 +25,6 @@ use crate::{
     kinds::{
         KINDS, Kind,
         gardener_project::{self, companions as project},
-        shoot::companions::identity,
     },
     object::{ApiKind, Object},
 };
@@ -33,7 +33,6 @@ use crate::{
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(60);
 /// Discovery trails a CRD's change by a moment, so it is asked again after these pauses.
 const FOLLOW_UPS: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(2)];
-const IDENTITY_LIFETIME: Duration = Duration::from_secs(30);
 
 pub trait ParentListener: Send + Sync {
     fn parent_changed(&self, kind: &'static Kind, change: &Change);
@@ -43,7 +42,7 @@ pub struct Replica {
     pub api: Api,
     pub config: Arc<Config>,
     pub own_namespace: String,
-    pub watcher: Watcher,
+    pub watcher: Arc<Watcher>,
     /// Indexed by namespace: for a Gardener Project, the one in its spec.
     parents: WatchSet<ApiKind>,
     listeners: Arc<Mutex<Vec<Weak<dyn ParentListener>>>>,
@@ -52,13 +51,14 @@ pub struct Replica {
     served: sync::watch::Sender<Option<Arc<Served>>>,
     /// Keeps an older answer from replacing a newer one.
     discovering: sync::Mutex<()>,
-    identity: Mutex<Option<(Instant, Arc<Value>)>>,
+    pub identity: Identity,
 }
 
 impl Replica {
     pub fn new(api: Api, config: Arc<Config>, own_namespace: &str) -> Self {
         Self {
-            watcher: Watcher::new(api.clone()),
+            watcher: Arc::new(Watcher::new(api.clone())),
+            identity: Identity::new(&config),
             api_versions: discovery::api_versions(&config),
             api,
             config,
@@ -67,7 +67,6 @@ impl Replica {
             listeners: Arc::default(),
             served: sync::watch::Sender::new(None),
             discovering: sync::Mutex::new(()),
-            identity: Mutex::new(None),
         }
     }
 
@@ -192,40 +191,5 @@ impl Replica {
         };
         let by_default = namespace.strip_prefix("garden-").unwrap_or(namespace);
         named(labelled.label(project::NAME).unwrap_or(by_default)).await
-    }
-
-    /// `kube-system/cluster-identity`, which is created if it is absent and never changed.
-    pub async fn identity(&self, api: &Api) -> Result<Arc<Value>, ApiError> {
-        let known = self.identity.lock().clone();
-        if let Some((_, config_map)) = known.as_ref().filter(|(read, _)| read.elapsed() < IDENTITY_LIFETIME) {
-            return Ok(config_map.clone());
-        }
-        let read = async || api.get(&CONFIG_MAPS, Some("kube-system"), identity::NAME).await;
-        let config_map = match read().await? {
-            Some(found) => found,
-            None => match self.create_identity(api, known.as_ref().map(|(_, earlier)| &**earlier)).await {
-                Err(error) if error.is_conflict() => read().await?.ok_or(error)?,
-                created => created?,
-            },
-        };
-        let config_map = Arc::new(config_map);
-        *self.identity.lock() = Some((Instant::now(), config_map.clone()));
-        Ok(config_map)
-    }
-
-    async fn create_identity(&self, api: &Api, earlier: Option<&Value>) -> Result<Value, ApiError> {
-        let configured = Some(self.config.cluster_identity.as_str()).filter(|value| !value.is_empty());
-        let value = match earlier.and_then(identity::value_of).or(configured) {
-            Some(value) => value.to_owned(),
-            None => {
-                let namespace = api.get(&NAMESPACES, None, "kube-system").await?.unwrap_or_default();
-                namespace
-                    .uid()
-                    .ok_or_else(|| ApiError::Transport("it has no namespace kube-system".into()))?
-                    .into()
-            }
-        };
-        let origin = earlier.and_then(|earlier| earlier.text("/data/origin")).unwrap_or("seed");
-        api.create(&CONFIG_MAPS, &identity::config_map("kube-system", &value, origin)).await
     }
 }

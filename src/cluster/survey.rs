@@ -8,8 +8,9 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    api::{Api, CONFIG_MAPS, NAMESPACES, Query, Resource},
+    api::{Api, Query, Resource},
     discovery::{self, Served},
+    identity::Identity,
     lookup::Lookup,
     write,
 };
@@ -22,7 +23,7 @@ use crate::{
     kinds::{
         KINDS, Kind,
         gardener_project::{self, companions::namespace_of},
-        shoot::companions::identity,
+        shoot::companions::{SNI_ROUTE, identity},
     },
     object::{Object, ObjectRef, VIRTUAL_SERVICE},
 };
@@ -71,9 +72,12 @@ pub async fn survey(api: &Api, config: Arc<Config>, own_namespace: &str) -> Resu
     let projects: BTreeMap<String, String> = gardener
         .filter_map(|(_, project)| Some((namespace_of(project)?.into(), project.name().into())))
         .collect();
+    let own_identity = Identity::new(&config).foresee(api).await;
+    let own_identity =
+        own_identity.map_err(|error| format!("cannot read the cluster's identity: {error}"))?;
     let mut lookup = Lookup {
         api: api.clone(),
-        cluster_identity: cluster_identity(api, &config).await?,
+        cluster_identity: identity::value_of(&own_identity).map(Into::into),
         config,
         own_namespace: own_namespace.into(),
         served: Arc::new(served),
@@ -118,7 +122,7 @@ impl Survey {
                     for object in objects {
                         let Some(key) = marks::parent_of(&object).map(ParentKey::from_mark) else { continue };
                         self.sni_routes +=
-                            usize::from(resource.kind == VIRTUAL_SERVICE && marks::is_route(&object));
+                            usize::from(resource.kind == VIRTUAL_SERVICE && object.name() == SNI_ROUTE);
                         marked.entry(key).or_default().push(object);
                     }
                 }
@@ -126,19 +130,6 @@ impl Survey {
         }
         Ok(marked)
     }
-}
-
-/// The identity that the cluster has, or will get.
-async fn cluster_identity(api: &Api, config: &Config) -> Result<Option<String>, String> {
-    let unread = |error| format!("cannot read the cluster's identity: {error}");
-    if let Some(found) = api.get(&CONFIG_MAPS, Some("kube-system"), identity::NAME).await.map_err(unread)? {
-        return Ok(identity::value_of(&found).map(Into::into));
-    }
-    if !config.cluster_identity.is_empty() {
-        return Ok(Some(config.cluster_identity.clone()));
-    }
-    let namespace = api.get(&NAMESPACES, None, "kube-system").await.map_err(unread)?;
-    Ok(namespace.and_then(|namespace| namespace.uid().map(Into::into)))
 }
 
 async fn report(
@@ -165,7 +156,14 @@ async fn report(
         companions.push(CompanionReport { companion: companion.clone(), state, live });
     }
     let surplus = own.into_iter().filter(|found| !derivation.gives(&ObjectRef::of(found)));
-    let surplus = surplus.map(|found| (state::surplus(&derivation, &found), found)).collect();
+    // Whatever can be written will be, and the reconciler prunes only after that.
+    let writable = companions.iter().filter(|report| !matches!(report.state, State::Taken(_)));
+    let writable: Vec<_> = writable.map(|report| report.companion.id.clone()).collect();
+    let fate = |found: &Value| match state::surplus(&derivation, found) {
+        Surplus::Prune | Surplus::Unmark if !state::may_prune(&derivation, &writable, found) => Surplus::Stay,
+        fate => fate,
+    };
+    let surplus = surplus.map(|found| (fate(&found), found)).collect();
     Ok(ParentReport {
         kind,
         key,

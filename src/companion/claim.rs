@@ -80,7 +80,7 @@ pub enum Action {
 pub struct Decision {
     pub action: Action,
     /// The action is for a trusted requester only. Anyone else is refused with these words.
-    pub unless_untrusted: Option<&'static str>,
+    pub refusal_if_untrusted: Option<&'static str>,
 }
 
 /// Who asks, and for what.
@@ -93,9 +93,11 @@ pub struct Request<'a> {
 }
 
 pub fn decide(owner: &Owner, companion: &Companion, facts: &Facts, request: Request) -> Decision {
-    let anyone = |action| Decision { action, unless_untrusted: None };
-    let trusted =
-        |action, refusal| Decision { action, unless_untrusted: (!request.parent_stored).then_some(refusal) };
+    let anyone = |action| Decision { action, refusal_if_untrusted: None };
+    let trusted = |action, refusal| Decision {
+        action,
+        refusal_if_untrusted: (!request.parent_stored).then_some(refusal),
+    };
     if is_protected(&companion.id, request.own_namespace) {
         return anyone(Action::Refuse("belongs to the cluster or to Trellis itself".into()));
     }
@@ -132,7 +134,7 @@ mod tests {
         facts.insert(companion.id.clone(), Some(found));
         let request = Request { requester: "tenant", parent_stored: false, own_namespace: "trellis-system" };
         let decision = decide(&case.owner(), &companion, &facts, request);
-        (decision.action, decision.unless_untrusted.is_some())
+        (decision.action, decision.refusal_if_untrusted.is_some())
     }
 
     fn namespace(name: &str, metadata: Value) -> Value {

@@ -9,7 +9,7 @@ use super::{
     condition::{Observed, Status},
 };
 use crate::{
-    config::Config,
+    config::{Builtin, Config},
     custom,
     kinds::{KINDS, Kind, shoot},
     object::{ApiKind, Object},
@@ -58,6 +58,8 @@ impl Lifecycle {
 
 /// The rules for a parent's own Namespace.
 pub struct Home {
+    /// The switch of the Namespace.
+    pub builtin: Builtin,
     /// Whether an unmarked Namespace, the second argument, is this parent's.
     pub evidence: fn(&Value, &Value) -> Evidence,
     /// What a kept Namespace loses besides the marks.

@@ -1,15 +1,14 @@
 //! The labels and annotations that say whose a companion is.
 
-use std::{fmt, sync::Arc};
-
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Companion, Facts, isolation};
+use super::{Companion, Facts, Owner, ParentKey, isolation};
 use crate::{
     config::Builtin,
+    digest::short_sha256,
     kinds::Kind,
-    object::{Object, ObjectRef, set, sha256},
+    object::{Object, ObjectRef, set},
 };
 
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
@@ -35,71 +34,6 @@ pub const KEEP: &str = "trellis.garden/keep";
 pub const UPSTREAM_KEEP: &str = "namespace.gardener.cloud/keep-after-project-deletion";
 pub const PAUSED: &str = "trellis.garden/paused";
 pub const CREATED_BY: &str = "trellis.garden/created-by";
-
-/// A parent's name as the marks give it: `<Kind>.<group>/[<namespace>/]<name>`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ParentKey(Arc<str>);
-
-impl ParentKey {
-    pub fn new(kind: &Kind, namespace: Option<&str>, name: &str) -> Self {
-        Self(match namespace {
-            Some(namespace) => format!("{}/{namespace}/{name}", kind.id).into(),
-            None => format!("{}/{name}", kind.id).into(),
-        })
-    }
-
-    pub fn of(kind: &Kind, parent: &Value) -> Self {
-        Self::new(kind, parent.namespace().filter(|_| kind.namespaced), parent.name())
-    }
-
-    /// Any text will do: a mark may be a later version's, or damaged. See `parts`.
-    pub fn from_mark(mark: impl Into<Arc<str>>) -> Self {
-        Self(mark.into())
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    /// Kind, namespace and name. `None` if it names no possible parent.
-    pub fn parts(&self) -> Option<(&'static Kind, Option<&str>, &str)> {
-        let (id, rest) = self.0.split_once('/')?;
-        let kind = Kind::by_id(id)?;
-        let (namespace, name) = match rest.split_once('/') {
-            Some((namespace, name)) => (Some(namespace), name),
-            None => (None, rest),
-        };
-        let plausible = |part: &str| !matches!(part, "" | "." | "..") && !part.contains('/');
-        (kind.namespaced == namespace.is_some() && plausible(name) && namespace.is_none_or(plausible))
-            .then_some((kind, namespace, name))
-    }
-}
-
-impl fmt::Display for ParentKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-/// A parent, as the decisions about its companions see it.
-#[derive(Clone, Copy)]
-pub struct Owner<'a> {
-    pub kind: &'static Kind,
-    pub key: &'a ParentKey,
-    pub object: &'a Value,
-    pub home: Option<&'a str>,
-}
-
-impl Owner<'_> {
-    pub fn has_marked(&self, object: &Value) -> bool {
-        parent_of(object) == Some(self.key.as_str())
-    }
-
-    /// The name of the Namespace that goes with this parent.
-    pub fn own_namespace(&self) -> Option<&str> {
-        self.home.filter(|_| self.kind.lifecycle.home.is_some())
-    }
-}
 
 /// The parent that an object is marked for. Marks that were copied from another object do not count.
 pub fn parent_of(object: &Value) -> Option<&str> {
@@ -128,12 +62,8 @@ pub fn is_route(object: &Value) -> bool {
     object.annotation(DEFINITION) == Some(Builtin::Routing.definition())
 }
 
-fn short_hash(text: String, length: usize) -> String {
-    sha256(text).chars().take(length).collect()
-}
-
 fn name_hash(id: &ObjectRef) -> String {
-    short_hash(id.to_string(), 8)
+    short_sha256(id.to_string(), 8)
 }
 
 fn annotate(object: &mut Value, key: &str, value: impl Into<Value>) {
@@ -148,7 +78,7 @@ pub fn unowned(companion: &Companion) -> Value {
             annotate(&mut object, mark, map.keys().map(String::as_str).collect::<Vec<_>>().join(","));
         }
     }
-    let digest = format!("{}-{}", name_hash(&companion.id), short_hash(companion.object.to_string(), 16));
+    let digest = format!("{}-{}", name_hash(&companion.id), short_sha256(companion.object.to_string(), 16));
     annotate(&mut object, DIGEST, digest);
     annotate(&mut object, DEFINITION, companion.definition.as_str());
     set(&mut object, &["metadata", "labels", MANAGED_BY], "trellis");
@@ -269,23 +199,8 @@ mod tests {
     #[test]
     fn the_name_half_of_the_digest_is_fixed() {
         let namespace = Case::kubexcloud("dev").confirmed("Namespace");
-        let expected = &sha256("Namespace kxc-proj-dev")[..8];
+        let expected = &crate::digest::sha256("Namespace kxc-proj-dev")[..8];
         assert_eq!(namespace.annotation(DIGEST).unwrap().split_once('-').unwrap().0, expected);
-    }
-
-    #[test]
-    fn a_damaged_mark_names_no_parent() {
-        for mark in [
-            "",
-            "Shoot.core.gardener.cloud/web",
-            "Project.core.gardener.cloud/",
-            "Pod/x",
-            "Shoot.core.gardener.cloud/../x",
-        ] {
-            assert!(ParentKey::from_mark(mark).parts().is_none(), "{mark}");
-        }
-        let key = ParentKey::from_mark("Shoot.core.gardener.cloud/garden-dev/web");
-        assert!(matches!(key.parts(), Some((_, Some("garden-dev"), "web"))));
     }
 
     #[test]

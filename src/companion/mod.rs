@@ -10,6 +10,7 @@ pub mod drift;
 pub mod isolation;
 mod lifecycle;
 pub mod marks;
+mod owner;
 pub mod release;
 pub mod state;
 #[cfg(test)]
@@ -18,5 +19,5 @@ pub mod testing;
 pub use self::{
     derivation::{Apis, Companion, Context, Derivation, Facts, Leftovers, Shortfall, Step, derive},
     lifecycle::{Evidence, FINALIZER, Home, Input, Lifecycle, Operation, inputs_in_use, kinds_in_use},
-    marks::{Owner, ParentKey},
+    owner::{Owner, ParentKey},
 };

@@ -13,7 +13,7 @@ use crate::{
 };
 
 const DAY: u64 = 24 * 3600;
-const MAX_COUNT: usize = 1_000_000;
+pub(super) const MAX_COUNT: usize = 1_000_000;
 /// How long the API server may take to store a parent after admitting it.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -59,16 +59,14 @@ impl Problems {
         }
     }
 
-    fn span(&mut self, path: &str, span: Span, seconds: RangeInclusive<u64>) {
-        let limits = [seconds.start(), seconds.end()].map(|seconds| Span(Duration::from_secs(*seconds)));
-        let [least, most] = limits.map(String::from);
-        let message = format!("{} is out of range: use {least} to {most}", String::from(span));
-        self.refuse_if(span.0 < limits[0].0 || span.0 > limits[1].0, path, message);
-    }
-
-    fn count(&mut self, path: &str, count: usize) {
-        let message = format!("{count} is out of range: use 1 to {MAX_COUNT}");
-        self.refuse_if(!(1..=MAX_COUNT).contains(&count), path, message);
+    pub(super) fn range<T: PartialOrd + Display>(
+        &mut self,
+        path: &str,
+        value: T,
+        allowed: RangeInclusive<T>,
+    ) {
+        let message = format_args!("{value} is out of range: use {} to {}", allowed.start(), allowed.end());
+        self.refuse_if(!allowed.contains(&value), path, message);
     }
 }
 
@@ -81,20 +79,22 @@ impl Config {
         self.check_amounts(problems);
         self.check_names(problems);
         self.check_aws(problems);
-        for error in [self.certificates.check(), self.limits.check()].into_iter().filter_map(Result::err) {
-            let (path, message) = error.split_once(": ").unwrap_or(("", &error));
-            problems.add(path, message);
-        }
+        self.certificates.check(problems);
+        self.limits.check(problems);
         custom::check(self, problems);
     }
 
     fn check_amounts(&self, problems: &mut Problems) {
-        problems.span("pendingGrace", self.pending_grace, 1..=30 * DAY);
-        problems.span("reconciler.leaseDuration", self.reconciler.lease_duration, 2..=3600);
-        problems.count("pendingLimits.perRequester", self.pending_limits.per_requester);
-        problems.count("pendingLimits.total", self.pending_limits.total);
-        problems.count("reconciler.rolloutRate", self.reconciler.rollout_rate as usize);
-        problems.count("reconciler.sweepLimit", self.reconciler.sweep_limit);
+        problems.range("pendingGrace", self.pending_grace, Span::seconds(1)..=Span::seconds(30 * DAY));
+        problems.range(
+            "reconciler.leaseDuration",
+            self.reconciler.lease_duration,
+            Span::seconds(2)..=Span::seconds(3600),
+        );
+        problems.range("pendingLimits.perRequester", self.pending_limits.per_requester, 1..=MAX_COUNT);
+        problems.range("pendingLimits.total", self.pending_limits.total, 1..=MAX_COUNT);
+        problems.range("reconciler.rolloutRate", self.reconciler.rollout_rate as usize, 1..=MAX_COUNT);
+        problems.range("reconciler.sweepLimit", self.reconciler.sweep_limit, 1..=MAX_COUNT);
     }
 
     fn check_names(&self, problems: &mut Problems) {

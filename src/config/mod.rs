@@ -1,6 +1,9 @@
 //! The configuration file. Doc comments here become the reference.
 
+mod builtins;
+mod certificates;
 mod check;
+mod limits;
 mod load;
 mod schema;
 mod span;
@@ -13,10 +16,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
+    builtins::{Builtin, Builtins, is_builtin},
+    certificates::Certificates,
     check::{Problems, conforms},
+    limits::Limits,
     span::Span,
 };
-use crate::{certs, custom, server};
+use crate::custom;
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -27,7 +33,8 @@ pub struct Config {
     /// it above the API server's request timeout of 60s.
     pub pending_grace: Span,
     pub pending_limits: PendingLimits,
-    /// `false`: only default and validate. No companions, no finalizers, no look-ups.
+    /// `false`: only default and validate. No companions and no finalizers. Only a Shoot's Project is
+    /// looked up, and only if a domain is set.
     pub derive: bool,
     /// Used only to create `kube-system/cluster-identity`. Empty means the UID of `kube-system`.
     pub cluster_identity: String,
@@ -40,8 +47,8 @@ pub struct Config {
     pub aws: Aws,
     pub builtins: Builtins,
     pub reconciler: Reconciler,
-    pub certificates: certs::Settings,
-    pub limits: server::Limits,
+    pub certificates: Certificates,
+    pub limits: Limits,
     /// Companions of your own.
     pub companions: Vec<custom::Definition>,
     /// Rules of your own. They are reported with the built-in violations.
@@ -65,8 +72,8 @@ impl Default for Config {
             aws: Aws::default(),
             builtins: Builtins::default(),
             reconciler: Reconciler::default(),
-            certificates: certs::Settings::default(),
-            limits: server::Limits::default(),
+            certificates: Certificates::default(),
+            limits: Limits::default(),
             companions: Vec::new(),
             rules: Vec::new(),
             defaults: Vec::new(),
@@ -200,6 +207,10 @@ impl Shoots {
         (!domain.is_empty()).then(|| format!("{shoot}.{project}.{domain}"))
     }
 
+    pub fn has_domains(&self) -> bool {
+        !self.default_domain.is_empty() || !self.internal_domain.is_empty()
+    }
+
     /// The Shoot's own name under `internalDomain`.
     pub fn internal_domain_of(&self, shoot: &str, project: &str) -> Option<String> {
         let domain = &self.internal_domain;
@@ -284,88 +295,4 @@ impl Default for Reconciler {
     fn default() -> Self {
         Self { lease_duration: Span(Duration::from_secs(15)), rollout_rate: 50, sweep_limit: 50 }
     }
-}
-
-/// The definition is one of Trellis's own, not a user's.
-pub fn is_builtin(definition: &str) -> bool {
-    definition.starts_with("builtin:")
-}
-
-macro_rules! builtins {
-    ($($(#[$doc:meta])* $variant:ident $field:ident $key:literal,)*) => {
-        /// Switches for the groups of built-in companions. Trellis neither writes nor prunes a group
-        /// that is off, so that another controller can own it.
-        #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
-        #[serde(default, deny_unknown_fields)]
-        pub struct Builtins {
-            $($(#[$doc])* #[serde(rename = $key)] pub $field: bool,)*
-        }
-
-        impl Default for Builtins {
-            fn default() -> Self {
-                Self { $($field: true,)* }
-            }
-        }
-
-        impl Builtins {
-            /// A companion's mark names a group that is switched off.
-            pub fn disown(&self, definition: &str) -> bool {
-                Builtin::all().any(|builtin| builtin.definition() == definition && !self.has(builtin))
-            }
-
-            pub fn has(&self, builtin: Builtin) -> bool {
-                match builtin {
-                    $(Builtin::$variant => self.$field,)*
-                }
-            }
-        }
-
-        /// A group of built-in companions.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-        pub enum Builtin {
-            $(#[serde(rename = $key)] $variant,)*
-        }
-
-        impl Builtin {
-            pub fn all() -> impl Iterator<Item = Self> {
-                [$(Self::$variant),*].into_iter()
-            }
-
-            /// What stands in the mark of its companions. A user's definition cannot have such a name.
-            pub fn definition(self) -> &'static str {
-                match self {
-                    $(Self::$variant => concat!("builtin:", $key),)*
-                }
-            }
-        }
-    };
-}
-
-builtins! {
-    /// A Project's Namespace.
-    ProjectNamespace project_namespace "projectNamespace",
-    /// A Project's NetworkPolicy or CiliumNetworkPolicy.
-    IsolationPolicy isolation_policy "isolationPolicy",
-    /// A Shoot's control-plane Namespace.
-    ShootNamespace shoot_namespace "shootNamespace",
-    /// A Shoot's ConfigMap `cluster-identity`.
-    ClusterIdentity cluster_identity "clusterIdentity",
-    /// The Secret and ManagedResource that carry the identity into a Shoot.
-    IdentityDelivery identity_delivery "identityDelivery",
-    /// The Secret and ManagedResource in `garden` for this cluster's own identity.
-    SeedIdentity seed_identity "seedIdentity",
-    /// A Shoot's Service `kube-apiserver`.
-    ApiServerService api_server_service "apiServerService",
-    /// A Shoot's Istio objects and host claims.
-    Routing routing "routing",
-    /// A Shoot's Deployment `aws-lb-readvertiser`.
-    Readvertiser readvertiser "readvertiser",
-    /// A Shoot's Secret `etcd-backup`.
-    Backup backup "backup",
-    /// The AWS settings on a Shoot's control-plane workloads.
-    Workloads workloads "workloads",
-    /// The NetworkPolicy, Service and `lastOperation` of an Infrastructure of type `local`.
-    LocalInfrastructure local_infrastructure "localInfrastructure",
-    /// The ConfigMap `cloud-provider-config` of an Infrastructure of type `aws`.
-    CloudProviderConfig cloud_provider_config "cloudProviderConfig",
 }

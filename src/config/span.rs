@@ -1,13 +1,13 @@
 //! Lengths of time.
 
-use std::{borrow::Cow, time::Duration};
+use std::{borrow::Cow, fmt, time::Duration};
 
 use jiff::SignedDuration;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 /// A length of time, written like `2m` or `1h30m`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Span(pub Duration);
 
@@ -20,9 +20,24 @@ impl TryFrom<String> for Span {
     }
 }
 
+impl Span {
+    pub const fn seconds(count: u64) -> Self {
+        Self(Duration::from_secs(count))
+    }
+}
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            &format!("{:#}", SignedDuration::try_from(self.0).unwrap_or(SignedDuration::MAX))
+                .replace(' ', ""),
+        )
+    }
+}
+
 impl From<Span> for String {
     fn from(span: Span) -> Self {
-        format!("{:#}", SignedDuration::try_from(span.0).unwrap_or(SignedDuration::MAX)).replace(' ', "")
+        span.to_string()
     }
 }
 

@@ -188,3 +188,21 @@ fn the_values_in_the_guide_load() {
         Config::parse(&config, None).unwrap();
     }
 }
+
+#[test]
+fn every_amount_out_of_range_is_named_at_once() {
+    let text = "certificates: {overlap: 0s, leafLifetime: 99999h, pathLifetime: 1s}
+limits: {bufferedBytes: 1048576, connections: 0, concurrentRequests: 2000000, idleTimeout: 25h}";
+    let error = Config::parse(text, None).unwrap_err();
+    for fault in [
+        "certificates.overlap: 0s is out of range: use 1s to 87600h",
+        "certificates.leafLifetime: 99999h",
+        "certificates.pathLifetime: 1s",
+        "limits.bufferedBytes: 1048576 is out of range: use 8388608 to",
+        "limits.connections: 0",
+        "limits.concurrentRequests: 2000000",
+        "limits.idleTimeout: 25h is out of range: use 100ms to 24h",
+    ] {
+        assert!(error.contains(fault), "{fault}: {error}");
+    }
+}

@@ -98,9 +98,8 @@ fn check_home(
 ) {
     let Some(home) = &definition.home else { return };
     let at = |key: &str| format!("{path}.{key}");
-    let namespace =
-        if definition.parent.is(&shoot::KIND) { Builtin::ShootNamespace } else { Builtin::ProjectNamespace };
-    let unwritten = definition.parent.is(&infrastructure::KIND) || !config.builtins.has(namespace);
+    let unwritten =
+        definition.parent.0.lifecycle.home.as_ref().is_none_or(|own| !config.builtins.has(own.builtin));
     problems.refuse_if(unwritten, &at("home"), "Trellis does not write the Namespace of this kind of parent");
     problems.refuse_if(home.sections().next().is_none(), &at("home"), "needs `labels` or `annotations`");
     problems.refuse_if(!definition.required, &at("required"), "cannot be false with `home`");

@@ -1,6 +1,6 @@
 //! How any kind's defaults and rules are run.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use json_patch::PatchOperation;
 
@@ -89,16 +89,18 @@ fn verdict<T: Parent>(subject: &Subject) -> Verdict {
     let (new, old) = (Scope::new("", &new, &report), old.as_ref().map(|old| Scope::new("", old, &report)));
     let (new, old) = (new.root(), old.as_ref().map(Scope::root));
     let run = |rules: fn(&Case<T>)| {
-        let findings = |new| {
+        let findings = |new, old| {
             rules(&Case { new, old, subject });
             report.take()
         };
-        let mut found = only_new(findings(new), || old.map(findings).unwrap_or_default());
-        let mends = |violation: &Violation| {
-            violation.message.starts_with("cannot be")
-                && unreadable.iter().any(|bad| bad.field == violation.field)
-        };
-        found.retain(|violation| !mends(violation));
+        let stored = || old.map(|stored| findings(stored, old)).unwrap_or_default();
+        let mut found = only_new(findings(new, old), stored);
+        if !unreadable.is_empty() {
+            // An unreadable value has to change, so only what is wrong with its successor counts.
+            let lasting: HashSet<_> = findings(new, Some(new)).into_iter().collect();
+            let mended: HashSet<_> = unreadable.iter().map(|bad| &bad.field).collect();
+            found.retain(|violation| !mended.contains(&violation.field) || lasting.contains(violation));
+        }
         found
     };
     let mut violations =

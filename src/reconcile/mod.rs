@@ -24,6 +24,7 @@ use tokio::{
     time::{Instant, MissedTickBehavior, interval, sleep},
 };
 
+pub use self::sweep::WORK;
 use self::{
     events::Events,
     memo::Memo,

@@ -46,7 +46,7 @@ async fn converge(reconciler: &Reconciler) -> Result<(), ApiError> {
         && home.is_some_and(|home| !home.is_deleting() && !marks::is_pending(&home))
         && replica.served().await.serves(&MANAGED_RESOURCE);
     if delivered || shoot::KIND.derives(&replica.config) {
-        let own = replica.identity(&replica.api).await?;
+        let own = replica.identity.ensure(&replica.api).await?;
         for companion in identity::seed_companions(&own).iter().filter(|_| delivered) {
             if !deliver(reconciler, companion).await? {
                 break;

@@ -22,7 +22,7 @@ use crate::{
         ParentKey, claim, marks,
         release::{self, Occupancy},
     },
-    kinds::KINDS,
+    kinds::{KINDS, shoot::companions::SNI_ROUTE},
     metrics::METRICS,
     object::{Object, ObjectRef, VIRTUAL_SERVICE},
 };
@@ -33,7 +33,7 @@ pub const HOLD: Duration = Duration::from_secs(60);
 const PAGE: usize = 500;
 
 /// What counts as someone's work, besides parents. Controllers stand before what they control.
-const WORK: [Resource; 14] = [
+pub const WORK: [Resource; 14] = [
     Resource::fixed("batch/v1", "CronJob", "cronjobs"),
     Resource::fixed("batch/v1", "Job", "jobs"),
     Resource::fixed("apps/v1", "Deployment", "deployments"),
@@ -75,7 +75,7 @@ fn report_totals(reconciler: &Reconciler) {
     METRICS.pending_companions.set(gauge_value(pending));
     let mut routes = 0;
     if let Some(watch) = reconciler.companions.get(&VIRTUAL_SERVICE) {
-        watch.cache.for_each_name(|_, name| routes += usize::from(name == "kube-apiserver"));
+        watch.cache.for_each_name(|_, name| routes += usize::from(name == SNI_ROUTE));
     }
     METRICS.sni_routes.set(gauge_value(routes));
 }

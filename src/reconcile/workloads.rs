@@ -5,17 +5,19 @@ use serde_json::json;
 use super::pass::{Halt, Pass};
 use crate::{
     companion::{Derivation, marks},
-    kinds::shoot::companions::workloads::{
-        self, CLOUD_CONFIG, CONTROLLER_MANAGERS, CREDENTIALS, Surroundings,
+    digest::sha256,
+    kinds::shoot::{
+        self,
+        companions::workloads::{self, CLOUD_CONFIG, CONTROLLER_MANAGERS, CREDENTIALS, Surroundings},
     },
-    object::{CONFIG_MAP, DEPLOYMENT, NAMESPACE, Object, SECRET, sha256},
+    object::{CONFIG_MAP, DEPLOYMENT, NAMESPACE, Object, SECRET},
 };
 
 impl Pass<'_> {
     pub async fn follow_checksums(&mut self, derivation: &Derivation) -> Result<(), Halt> {
         let (config, parent) = (self.lookup.config.clone(), self.parent.clone());
         let provider = parent.text("/spec/provider/type");
-        let applies = self.kind.lifecycle.in_project && config.builtins.workloads && provider == Some("aws");
+        let applies = self.kind.id == shoot::KIND.id && config.builtins.workloads && provider == Some("aws");
         let ours = |home: &&str| {
             self.lookup.found(&NAMESPACE.named(None, home)).and_then(marks::parent_of)
                 == Some(self.key.as_str())

@@ -5,7 +5,6 @@
 
 pub mod admin;
 mod connection;
-mod limits;
 mod pool;
 mod request;
 
@@ -17,9 +16,8 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-pub use self::limits::Limits;
 use self::pool::{Pool, Share};
-use crate::{certs::Credentials, engine::Engine, metrics::METRICS};
+use crate::{certs::Credentials, config::Limits, engine::Engine, metrics::METRICS};
 
 pub struct Server {
     engine: Engine,

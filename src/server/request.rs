@@ -8,7 +8,10 @@ use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Incoming};
 
 use super::{Server, count_rejection, pool::Share};
-use crate::{engine::Webhook, rules};
+use crate::{
+    engine::{LONGEST_REVIEW, Webhook},
+    rules,
+};
 
 pub type Reply = Response<Full<Bytes>>;
 
@@ -96,11 +99,11 @@ async fn read(mut body: Incoming, buffer: &Share, limit: usize) -> Result<Bytes,
     Ok(bytes.into())
 }
 
-/// The API server's `?timeout=10s`. It never allows more than 30 seconds.
+/// The API server's `?timeout=10s`.
 fn timeout_of(query: &str) -> Option<Duration> {
     let text = query.split(['&']).find_map(|pair| pair.strip_prefix("timeout="))?;
     let timeout = rules::Duration::parse(text)?.unsigned()?;
-    (!timeout.is_zero()).then(|| timeout.min(Duration::from_secs(30)))
+    (!timeout.is_zero()).then(|| timeout.min(LONGEST_REVIEW))
 }
 
 impl Rejection {

@@ -47,10 +47,6 @@ pub enum Fault {
     Hang,
     /// Pass the call on when the rule is released, even if the caller has left by then.
     Hold,
-    /// Pass the call on at once, and its answer when the rule is released.
-    HoldAnswer,
-    /// Answer a watch as the API server does when its version is too old: 200, with a 410 event.
-    Expired,
 }
 
 /// In force until it is dropped or released.
@@ -206,7 +202,6 @@ async fn handle(shared: Arc<Shared>, request: Request<Incoming>) -> Result<Respo
     let response = match rule.map(|rule| (rule.fault, rule.released.clone())) {
         None => send.await?,
         Some((Fault::Status(code), _)) => return Ok(answer(code, status(code).to_string().into())),
-        Some((Fault::Expired, _)) => return Ok(answer(200, expiry())),
         Some((Fault::Hang, _)) => std::future::pending().await,
         Some((Fault::Hold, released)) => {
             let late = async move {
@@ -214,11 +209,6 @@ async fn handle(shared: Arc<Shared>, request: Request<Incoming>) -> Result<Respo
                 send.await
             };
             tokio::spawn(late).await??
-        }
-        Some((Fault::HoldAnswer, released)) => {
-            let response = send.await;
-            released.cancelled().await;
-            response?
         }
     };
     let response = response.map(|body| body.map_err(Error::from).boxed_unsync());

@@ -28,7 +28,6 @@ pub struct Launch<'a> {
     cluster: &'a Cluster,
     server: String,
     port: u16,
-    config: Option<PathBuf>,
     arguments: Vec<OsString>,
     environment: Vec<(String, String)>,
 }
@@ -36,7 +35,7 @@ pub struct Launch<'a> {
 impl<'a> Launch<'a> {
     pub(super) fn new(cluster: &'a Cluster) -> Self {
         let (server, port) = (cluster.url().into(), free_port());
-        Self { cluster, server, port, config: None, arguments: Vec::new(), environment: Vec::new() }
+        Self { cluster, server, port, arguments: Vec::new(), environment: Vec::new() }
     }
 
     /// Its calls to the API server go through the proxy.
@@ -47,11 +46,6 @@ impl<'a> Launch<'a> {
     /// For a `webhook.url` that names the replica itself, with no forwarder between.
     pub fn port(self, port: u16) -> Self {
         Self { port, ..self }
-    }
-
-    /// In place of the chart's ConfigMap.
-    pub fn config(self, text: &str) -> Self {
-        Self { config: Some(self.cluster.file("config.yaml", text)), ..self }
     }
 
     /// `--shutdown-delay` is 0s unless it is given.
@@ -98,11 +92,6 @@ pub struct Replica<'a> {
 }
 
 impl Replica<'_> {
-    /// Its `$POD_NAME`.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
     /// Where it serves TLS.
     pub fn address(&self) -> SocketAddr {
         ([127, 0, 0, 1], self.launch.port).into()
@@ -117,10 +106,10 @@ impl Replica<'_> {
     }
 
     fn spawn(&mut self) {
-        let Launch { cluster, server, config, arguments, environment, .. } = &self.launch;
+        let Launch { cluster, server, arguments, environment, .. } = &self.launch;
         let mut command = program(env!("CARGO_BIN_EXE_trellis"));
         command.args(["serve", "--namespace", TRELLIS_NAMESPACE]).args(arguments);
-        command.arg("--config").arg(config.clone().unwrap_or_else(|| cluster.config_file()));
+        command.arg("--config").arg(cluster.config_file());
         command.arg("--kubeconfig").arg(cluster.account_kubeconfig("trellis", server));
         command.arg(format!("--listen={}", self.address()));
         command.arg(format!("--metrics-listen={}", self.metrics_address()));

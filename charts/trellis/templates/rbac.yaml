@@ -30,7 +30,7 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [trellis, trellis-cilium]
-    verbs: [get, list, watch, patch, update]
+    verbs: [get, list, watch, patch]
   {{- if $on.derive }}
   # To ask whether a requester is trusted.
   - apiGroups: [authorization.k8s.io]
@@ -117,7 +117,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [trellis-ca]
-    verbs: [get, list, watch, patch, update]
+    verbs: [get, list, watch, update]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

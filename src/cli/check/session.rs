@@ -131,7 +131,10 @@ impl<'a> Session<'a> {
         }
         let stored = self.stored.as_ref().and_then(|stored| stored.get(id));
         let given = parent.text("/spec/namespace").or_else(|| stored?.text("/spec/namespace"));
-        Some((given.map_or_else(|| format!("garden-{}", id.name), Into::into), id.name.clone()))
+        Some((
+            given.map_or_else(|| gardener_project::companions::default_namespace(&id.name), Into::into),
+            id.name.clone(),
+        ))
     }
 
     /// Leaves out the kinds that the configuration turns off.

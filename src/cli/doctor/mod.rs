@@ -6,14 +6,10 @@ mod registrations;
 
 use std::process::ExitCode;
 
-use super::{ClusterOptions, Outcome, block_on, print, printable};
+use super::{ClusterOptions, Outcome, block_on, installed, print, printable};
 use crate::{
-    cluster::{
-        api::{Api, Resource},
-        discovery::Served,
-    },
+    cluster::{api::Api, discovery::Served},
     config::Config,
-    object::Object,
 };
 
 /// Find out why admission is not working
@@ -114,15 +110,15 @@ async fn examine(api: &Api, namespace: &str) -> Vec<Finding> {
 }
 
 async fn read_installation<'a>(api: &'a Api, namespace: &'a str) -> Result<Installation<'a>, Problem> {
-    let name = format!("ConfigMap {namespace}/trellis");
-    let map = api.get(&Resource::fixed("v1", "ConfigMap", "configmaps"), Some(namespace), "trellis").await;
-    let map = map.map_err(|error| unchecked(&name, error))?.ok_or_else(|| {
-        let fix = format!("pass the namespace that Trellis is installed in with --namespace, or {UPGRADE}");
-        Fault::Misconfigured.found(format!("{name} does not exist"), fix)
-    })?;
-    let config = Config::parse(map.text("/data/config.yaml").unwrap_or_default(), None).map_err(|error| {
-        let fix = "correct the Helm value `config`; Trellis does not start with this one";
-        Fault::Misconfigured.found(format!("{name}: {error}"), fix)
+    let config = installed::config(api, namespace).await.map_err(|fault| match fault {
+        installed::Fault::Unread(cause) => unchecked("the configuration", cause),
+        installed::Fault::Missing(found) => {
+            let fix =
+                format!("pass the namespace that Trellis is installed in with --namespace, or {UPGRADE}");
+            Fault::Misconfigured.found(found, fix)
+        }
+        installed::Fault::Invalid(found) => Fault::Misconfigured
+            .found(found, "correct the Helm value `config`; Trellis does not start with this one"),
     })?;
     let served = Served::discover(api, &config).await.map_err(|error| {
         let fix = "look for an API that is not available with `kubectl get apiservices`";

@@ -6,26 +6,32 @@ use serde_json::json;
 use super::{Fault, Finding, Installation, UPGRADE, unchecked};
 use crate::{
     certs::{registration, registration::Registration, secret},
-    cluster::api::{ApiError, Resource},
+    cluster::api::{ACCESS_REVIEWS, ApiError, Resource},
     companion::{Apis, inputs_in_use, kinds_in_use},
+    config::Config,
     custom,
-    kinds::KINDS,
-    object::Object,
+    kinds::{
+        KINDS,
+        shoot::{
+            self,
+            companions::{identity, workloads::CONTROLLER_MANAGERS},
+        },
+    },
+    object::{NAMESPACE, Object},
+    reconcile::WORK,
 };
 
 const ACCOUNT: &str = "trellis";
 const RBAC: &str = "rbac.authorization.k8s.io";
-const REVIEWS: Resource =
-    Resource::fixed("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews");
 
-/// Verbs on one resource, in all namespaces unless it is `at_home`.
+/// Verbs on one resource, in all namespaces unless it names one.
 struct Need {
     verbs: &'static [&'static str],
     group: String,
     resource: String,
     subresource: Option<&'static str>,
     name: Option<String>,
-    at_home: bool,
+    namespace: Option<String>,
 }
 
 fn need(verbs: &'static [&'static str], group: &str, resource: &str) -> Need {
@@ -35,7 +41,7 @@ fn need(verbs: &'static [&'static str], group: &str, resource: &str) -> Need {
         resource: resource.into(),
         subresource: None,
         name: None,
-        at_home: false,
+        namespace: None,
     }
 }
 
@@ -44,18 +50,18 @@ impl Need {
         Self { name: Some(name.into()), ..self }
     }
 
-    fn at_home(self) -> Self {
-        Self { at_home: true, ..self }
+    fn within(self, namespace: &str) -> Self {
+        Self { namespace: Some(namespace.into()), ..self }
     }
 
     /// As `kubectl auth can-i` writes it.
-    fn target(&self, namespace: &str) -> String {
+    fn target(&self) -> String {
         let part = |lead, text: Option<&str>| text.map(|text| format!("{lead}{text}")).unwrap_or_default();
         [
             self.resource.clone(),
             part(".", Some(&*self.group).filter(|group| !group.is_empty())),
             part("/", self.name.as_deref().or(self.subresource)),
-            part(" in ", self.at_home.then_some(namespace)),
+            part(" in ", self.namespace.as_deref()),
         ]
         .concat()
     }
@@ -79,9 +85,10 @@ async fn lacking(
     installation: &Installation<'_>,
     registrations: &[Registration],
 ) -> Result<Vec<String>, ApiError> {
-    let mut needs = own_needs(has_own_ca(installation, registrations).await?);
+    let mut needs = own_needs(installation.namespace, has_own_ca(installation, registrations).await?);
     needs.extend(parent_needs(installation));
     needs.extend(companion_needs(installation));
+    needs.extend(upkeep_needs(&installation.config));
     let mut lacking = Vec::new();
     for need in &needs {
         let answers =
@@ -89,7 +96,7 @@ async fn lacking(
         let denied = need.verbs.iter().zip(answers).filter(|(_, allowed)| !allowed);
         let denied: Vec<&str> = denied.map(|(verb, _)| *verb).collect();
         if !denied.is_empty() {
-            lacking.push(format!("{} {}", denied.join(", "), need.target(installation.namespace)));
+            lacking.push(format!("{} {}", denied.join(", "), need.target()));
         }
     }
     Ok(lacking)
@@ -111,7 +118,7 @@ async fn has_own_ca(
     Ok(!arguments.any(|argument| argument.as_str().is_some_and(|text| text.starts_with("--tls-cert-file"))))
 }
 
-fn own_needs(has_own_ca: bool) -> Vec<Need> {
+fn own_needs(namespace: &str, has_own_ca: bool) -> Vec<Need> {
     let registrations = [&registration::MUTATING, &registration::VALIDATING].map(|resource| {
         let is_written = has_own_ca || *resource == registration::VALIDATING;
         let verbs: &[_] =
@@ -119,22 +126,33 @@ fn own_needs(has_own_ca: bool) -> Vec<Need> {
         need(verbs, resource.kind.group(), &resource.plural).named(registration::NAME)
     });
     let secret = [
-        need(&["create"], "", "secrets").at_home(),
-        need(&["get", "list", "watch", "update"], "", "secrets").named(secret::NAME).at_home(),
+        need(&["create"], "", "secrets").within(namespace),
+        need(&["get", "list", "watch", "update"], "", "secrets").named(secret::NAME).within(namespace),
     ];
-    registrations.into_iter().chain(secret.into_iter().filter(|_| has_own_ca)).collect()
+    let cilium = need(
+        &["get", "list", "watch", "patch"],
+        registration::VALIDATING.kind.group(),
+        &registration::VALIDATING.plural,
+    );
+    registrations
+        .into_iter()
+        .chain([cilium.named(registration::CILIUM_NAME)])
+        .chain(secret.into_iter().filter(|_| has_own_ca))
+        .collect()
 }
 
-fn parent_needs(Installation { config, .. }: &Installation) -> Vec<Need> {
+fn parent_needs(Installation { config, namespace, .. }: &Installation) -> Vec<Need> {
     if !config.derive {
         return Vec::new();
     }
     let mut needs = vec![
-        need(&["create"], "coordination.k8s.io", "leases").at_home(),
-        need(&["get", "update"], "coordination.k8s.io", "leases").named("trellis").at_home(),
-        need(&["create"], REVIEWS.kind.group(), &REVIEWS.plural),
+        need(&["create"], "coordination.k8s.io", "leases").within(namespace),
+        need(&["get", "list", "watch", "update"], "coordination.k8s.io", "leases")
+            .named("trellis")
+            .within(namespace),
+        need(&["create"], ACCESS_REVIEWS.kind.group(), &ACCESS_REVIEWS.plural),
         need(&["create"], "events.k8s.io", "events"),
-        need(&["list", "watch"], "apiextensions.k8s.io", "customresourcedefinitions"),
+        need(&["get", "list", "watch"], "apiextensions.k8s.io", "customresourcedefinitions"),
     ];
     for kind in KINDS {
         needs.push(need(&["get", "list", "watch", "patch"], kind.api.group(), kind.plural));
@@ -149,7 +167,7 @@ fn parent_needs(Installation { config, .. }: &Installation) -> Vec<Need> {
 }
 
 /// A kind that is not served has no plural to ask about, and is not written either.
-fn companion_needs(Installation { config, served, .. }: &Installation) -> Vec<Need> {
+fn companion_needs(Installation { config, served, namespace, .. }: &Installation) -> Vec<Need> {
     let mut needs = Vec::new();
     for Resource { kind, plural } in kinds_in_use(config).iter().filter_map(|kind| served.resource(kind)) {
         needs.push(need(&["get", "list", "watch", "create", "patch", "delete"], kind.group(), &plural));
@@ -161,12 +179,33 @@ fn companion_needs(Installation { config, served, .. }: &Installation) -> Vec<Ne
         let Some(Resource { kind, plural }) = served.resource(&input.kind) else { continue };
         let at_home = input.shared && served.is_namespaced(&kind) == Some(true);
         needs.push(Need {
-            at_home,
+            namespace: at_home.then(|| namespace.to_string()),
             ..need(&["get", "list", "watch"], kind.group(), &plural).named(&input.name)
         });
     }
     let roles = custom::bound_roles(config).into_iter().filter(|_| config.derive);
     needs.extend(roles.map(|role| need(&["bind"], RBAC, role.resource).named(&role.name)));
+    needs
+}
+
+/// What the reconciler reads and writes besides parents and companions.
+fn upkeep_needs(config: &Config) -> Vec<Need> {
+    let (mut needs, shoots) = (Vec::new(), shoot::KIND.derives(config));
+    if config.derive {
+        needs.push(need(&["get"], "", "namespaces"));
+    }
+    if kinds_in_use(config).contains(&NAMESPACE) {
+        needs.extend(WORK.iter().map(|resource| need(&["list"], resource.kind.group(), &resource.plural)));
+    }
+    if shoots || (config.derive && config.builtins.seed_identity) {
+        needs.push(need(&["create"], "", "configmaps").within("kube-system"));
+        needs.push(need(&["get"], "", "configmaps").named(identity::NAME).within("kube-system"));
+    }
+    if shoots && config.builtins.workloads {
+        needs.extend(
+            CONTROLLER_MANAGERS.map(|name| need(&["get", "patch"], "apps", "deployments").named(name)),
+        );
+    }
     needs
 }
 
@@ -181,9 +220,8 @@ async fn is_allowed(installation: &Installation<'_>, need: &Need, verb: &str) ->
             "resource": need.resource,
             "subresource": need.subresource,
             "name": need.name,
-            "namespace": need.at_home.then_some(namespace),
+            "namespace": need.namespace,
         },
     });
-    let review = json!({"apiVersion": REVIEWS.kind.api_version, "kind": REVIEWS.kind.kind, "spec": spec});
-    Ok(installation.api.create(&REVIEWS, &review).await?["status"]["allowed"] == true)
+    installation.api.is_allowed(spec).await
 }

@@ -9,14 +9,8 @@ use serde::Serialize;
 
 pub(super) use self::tree::{Entry, is_abandoned};
 use self::tree::{Parent, Tree};
-use super::{ClusterOptions, Outcome, block_on, load_config, print, printable};
-use crate::{
-    cluster::{
-        api::{Api, CONFIG_MAPS},
-        survey::survey,
-    },
-    config::Config,
-};
+use super::{ClusterOptions, Outcome, block_on, installed, load_config, print, printable};
+use crate::cluster::survey::survey;
 
 /// Show parents and their companions in a cluster, each with its state
 #[derive(Args)]
@@ -55,7 +49,12 @@ pub fn run(options: Options) -> Outcome {
         let (api, namespace) = (options.cluster.connect().await?, &options.cluster.namespace);
         let config = Arc::new(match &options.config {
             Some(file) => load_config(Some(file))?,
-            None => installed_config(&api, namespace).await?,
+            None => installed::config(&api, namespace).await.map_err(|fault| match fault {
+                installed::Fault::Missing(found) => {
+                    format!("{found}: name Trellis's namespace with --namespace, or give --config")
+                }
+                installed::Fault::Unread(found) | installed::Fault::Invalid(found) => found,
+            })?,
         });
         let mut tree = Tree::new(survey(&api, config.clone(), namespace).await?, &config);
         if options.problems {
@@ -63,17 +62,6 @@ pub fn run(options: Options) -> Outcome {
         }
         options.output.print(&tree, lines).map(|()| ExitCode::SUCCESS)
     })
-}
-
-async fn installed_config(api: &Api, namespace: &str) -> Result<Config, String> {
-    let name = format!("ConfigMap {namespace}/trellis");
-    let found = api.get(&CONFIG_MAPS, Some(namespace), "trellis").await;
-    let found = found.map_err(|error| format!("cannot read {name}: {error}"))?;
-    let text = found.as_ref().and_then(|map| map["data"]["config.yaml"].as_str()).ok_or_else(|| {
-        format!("there is no {name} with a config.yaml: name Trellis's namespace with --namespace, or give --config")
-    })?;
-    let ingress_namespace = std::env::var("INGRESS_NAMESPACE").ok();
-    Config::parse(text, ingress_namespace.as_deref()).map_err(|error| format!("{name}: {error}"))
 }
 
 fn lines(tree: &Tree) -> Vec<String> {

@@ -17,7 +17,7 @@ use super::{
     Datum,
     values::{self, Budget, as_optional, type_name},
 };
-use crate::object::sha256;
+use crate::digest::sha256;
 
 const CALL_STEPS: usize = 10;
 const REGEX_STEPS: usize = 5_000;

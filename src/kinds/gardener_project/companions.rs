@@ -22,6 +22,7 @@ pub static LIFECYCLE: Lifecycle = Lifecycle {
     derive,
     kinds: isolation::project_kinds,
     home: Some(Home {
+        builtin: Builtin::ProjectNamespace,
         evidence,
         project_labels: &[ROLE, NAME],
         project_annotations: &[UID, CREATED, marks::UPSTREAM_KEEP],
@@ -36,14 +37,16 @@ pub fn namespace_of(project: &Value) -> Option<&str> {
     project.text("/spec/namespace")
 }
 
+pub fn default_namespace(project: &str) -> String {
+    format!("garden-{project}")
+}
+
 fn backfill(project: &Value) -> Option<Value> {
-    namespace_of(project)
-        .is_none()
-        .then(|| json!({"spec": {"namespace": format!("garden-{}", project.name())}}))
+    namespace_of(project).is_none().then(|| json!({"spec": {"namespace": default_namespace(project.name())}}))
 }
 
 fn derive(project: &Value, context: &Context, derivation: &mut Derivation) {
-    let home = namespace_of(project).map_or_else(|| format!("garden-{}", project.name()), Into::into);
+    let home = namespace_of(project).map_or_else(|| default_namespace(project.name()), Into::into);
     // Admission has the same rule, but a Project can be stored while the registration is off.
     if home != "garden" && !home.starts_with("garden-") {
         return derivation

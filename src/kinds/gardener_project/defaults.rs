@@ -19,7 +19,8 @@ pub fn complete(project: &mut Slot<Project>, old: Option<At<Project>>, subject: 
     // A deleting Project without a namespace has nothing to release, and must not come to claim one.
     let name =
         metadata.filter(|meta| meta.deletion_timestamp.is_none()).and_then(|meta| meta.name.as_deref());
-    let derived = name.map(|name| format!("garden-{name}")).filter(|namespace| names::is_label(namespace));
+    let derived =
+        name.map(super::companions::default_namespace).filter(|namespace| names::is_label(namespace));
     let stored = old.and_then(|old| old.spec().namespace().get());
     if let Some(namespace) = stored.map(Text::as_str).or(derived.as_deref()) {
         project.spec().namespace().fill(namespace);

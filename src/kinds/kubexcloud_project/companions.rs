@@ -14,7 +14,13 @@ const PROJECT: &str = "project_cr";
 pub static LIFECYCLE: Lifecycle = Lifecycle {
     derive,
     kinds: isolation::project_kinds,
-    home: Some(Home { evidence, project_labels: &[APP, PROJECT], project_annotations: &[], residents: None }),
+    home: Some(Home {
+        builtin: Builtin::ProjectNamespace,
+        evidence,
+        project_labels: &[APP, PROJECT],
+        project_annotations: &[],
+        residents: None,
+    }),
     ..Lifecycle::PLAIN
 };
 

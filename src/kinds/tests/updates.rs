@@ -115,3 +115,12 @@ fn forced_deletion() {
     forced.assert(at, "");
     force(&forced.stored(), "no").assert(at, "Forbidden");
 }
+
+#[test]
+fn an_unreadable_stored_value_may_be_replaced_but_only_by_a_valid_one() {
+    let valid = Trial::of(SHOOT).at(POOL, "maxSurge: 0, maxUnavailable: 1");
+    let after = |broken: Trial| Trial { old: Some(broken.object), ..valid.clone() };
+    after(valid.at("spec", "region: 7")).assert("spec", "");
+    after(valid.at(POOL, "maxUnavailable: [1]"))
+        .table(POOL, &[("maxUnavailable: 2", ""), ("maxUnavailable: 0", "maxUnavailable Invalid")]);
+}

@@ -8,9 +8,10 @@ use super::{ControlPlane, aws, is_marked_for};
 use crate::{
     companion::{Context, Derivation},
     config::{Builtin, Config, Exposure, IngressGateway, Shoots},
+    digest::sha256,
     object::{
         ApiKind, CONFIG_MAP, DESTINATION_RULE, ENVOY_FILTER, GATEWAY, NAMESPACE, Object, SERVICE,
-        VIRTUAL_SERVICE, set, sha256,
+        VIRTUAL_SERVICE, set,
     },
     rules::names::is_subdomain,
 };

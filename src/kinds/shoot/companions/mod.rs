@@ -20,6 +20,8 @@ use crate::{
 };
 
 pub const PROVIDER: &str = "shoot.gardener.cloud/provider";
+/// A marked VirtualService of this name leads to an API server, whichever definition gives it.
+pub const SNI_ROUTE: &str = "kube-apiserver";
 const UID: &str = "shoot.gardener.cloud/uid";
 const AVAILABILITY: &str = "high-availability-config.resources.gardener.cloud";
 
@@ -27,7 +29,13 @@ pub static LIFECYCLE: Lifecycle = Lifecycle {
     derive,
     kinds,
     inputs,
-    home: Some(Home { evidence, project_labels: &[], project_annotations: &[], residents: None }),
+    home: Some(Home {
+        builtin: Builtin::ShootNamespace,
+        evidence,
+        project_labels: &[],
+        project_annotations: &[],
+        residents: None,
+    }),
     in_project: true,
     status: identity::status,
     ..Lifecycle::PLAIN

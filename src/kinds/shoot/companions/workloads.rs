@@ -8,8 +8,9 @@ use super::aws::BACKUP;
 use crate::{
     companion::drift::covers,
     config::Config,
+    digest::sha256,
     kinds::infrastructure::companions::cloud_config,
-    object::{Object, set, sha256},
+    object::{Object, set},
 };
 
 pub const CREDENTIALS: &str = "cloudprovider";

@@ -1,19 +1,26 @@
 //! Calls to the API server, on raw JSON, each with a deadline.
 
+mod error;
+mod resource;
+
 use std::{path::Path, time::Duration};
 
 use futures::{Stream, TryStreamExt, stream};
 use http::{Method, Request, header};
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout_at};
 
+use self::{error::withhold, resource::escape};
+pub use self::{
+    error::{ApiError, describe},
+    resource::{ACCESS_REVIEWS, CONFIG_MAPS, CRDS, NAMESPACES, Resource, group_version_path},
+};
 use crate::{
     companion::drift::MANAGER,
-    kinds::Kind,
+    json::decode,
     metrics::METRICS,
-    object::{ApiKind, Object, decode, set},
+    object::{Object, set},
 };
 
 /// Writes marks, finalizers and status, which a later apply by `MANAGER` must not take away.
@@ -23,107 +30,6 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 const JSON: &str = "application/json";
 pub(super) const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 pub(super) const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum ApiError {
-    #[error("{message}")]
-    Status { code: u16, reason: String, message: String },
-    #[error("the API server did not answer in time")]
-    Timeout,
-    #[error("cannot reach the API server: {0}")]
-    Transport(String),
-}
-
-impl ApiError {
-    pub fn code(&self) -> Option<u16> {
-        match self {
-            Self::Status { code, .. } => Some(*code),
-            Self::Timeout | Self::Transport(_) => None,
-        }
-    }
-
-    /// The name is taken, or a precondition no longer holds.
-    pub fn is_conflict(&self) -> bool {
-        self.code() == Some(409)
-    }
-
-    pub fn is_absent(&self) -> bool {
-        self.code() == Some(404)
-    }
-}
-
-/// An error with its causes, which libraries leave out of their own message.
-pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
-    let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
-        if !text.contains(&cause) {
-            text = format!("{text}: {cause}");
-        }
-    }
-    text
-}
-
-/// A kind, and where the API server keeps it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Resource {
-    pub kind: ApiKind,
-    pub plural: std::borrow::Cow<'static, str>,
-}
-
-impl Resource {
-    pub const fn fixed(api_version: &'static str, kind: &'static str, plural: &'static str) -> Self {
-        Self::of(ApiKind::fixed(api_version, kind), plural)
-    }
-
-    pub const fn of(kind: ApiKind, plural: &'static str) -> Self {
-        Self { kind, plural: std::borrow::Cow::Borrowed(plural) }
-    }
-
-    pub fn of_parent(kind: &Kind) -> Self {
-        Self { kind: kind.api.clone(), plural: kind.plural.into() }
-    }
-
-    /// `<plural>.<group>`, which is also the name of its CRD.
-    pub fn qualified_name(&self) -> String {
-        match self.kind.group() {
-            "" => self.plural.to_string(),
-            group => format!("{}.{group}", self.plural),
-        }
-    }
-
-    fn collection(&self, namespace: Option<&str>) -> String {
-        let root = group_version_path(&self.kind.api_version);
-        match namespace {
-            Some(namespace) => format!("{root}/namespaces/{}/{}", escape(namespace), self.plural),
-            None => format!("{root}/{}", self.plural),
-        }
-    }
-
-    fn item(&self, namespace: Option<&str>, name: &str) -> String {
-        format!("{}/{}", self.collection(namespace), escape(name))
-    }
-
-    fn item_of(&self, object: &Value) -> String {
-        self.item(object.namespace(), object.name())
-    }
-}
-
-pub const NAMESPACES: Resource = Resource::fixed("v1", "Namespace", "namespaces");
-pub const CONFIG_MAPS: Resource = Resource::fixed("v1", "ConfigMap", "configmaps");
-pub const CRDS: Resource =
-    Resource::fixed("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions");
-
-pub fn group_version_path(api_version: &str) -> String {
-    match api_version.split_once('/') {
-        Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
-        None => format!("/api/{}", escape(api_version)),
-    }
-}
-
-fn escape(text: &str) -> impl std::fmt::Display {
-    utf8_percent_encode(text, RESERVED)
-}
 
 /// Narrows a list. The default is everything, whole.
 #[derive(Clone, Copy, Default)]
@@ -257,6 +163,13 @@ impl Api {
     pub async fn create(&self, resource: &Resource, object: &Value) -> Result<Value, ApiError> {
         let path = format!("{}?fieldManager={MANAGER}", resource.collection(object.namespace()));
         self.write("create", Method::POST, resource, path, JSON, object).await
+    }
+
+    /// Asks the authorizer. `spec` is a SubjectAccessReview's.
+    pub async fn is_allowed(&self, spec: Value) -> Result<bool, ApiError> {
+        let kind = &ACCESS_REVIEWS.kind;
+        let question = json!({"apiVersion": kind.api_version, "kind": kind.kind, "spec": spec});
+        Ok(self.create(&ACCESS_REVIEWS, &question).await?["status"]["allowed"] == true)
     }
 
     /// The object's `resourceVersion` is a precondition.
@@ -399,12 +312,4 @@ fn or_absent(answer: Result<Value, ApiError>) -> Result<Option<Value>, ApiError>
         Err(error) if error.is_absent() => Ok(None),
         answer => answer.map(Some),
     }
-}
-
-/// A webhook or policy that refuses a Secret may quote its values, so only the code is passed on.
-fn withhold(error: ApiError) -> ApiError {
-    let ApiError::Status { code, reason, .. } = error else { return error };
-    let message =
-        format!("the API server answered {code} {reason} (its text is withheld, as it may quote the Secret)");
-    ApiError::Status { code, reason, message }
 }
