@@ -1,6 +1,6 @@
 //! How any kind's defaults and rules are run.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use json_patch::PatchOperation;
 
@@ -55,8 +55,8 @@ impl Rules {
 struct Defaulted<T> {
     new: T,
     old: Option<T>,
-    /// Values of the stored object that could not be read. Changing them mends it.
-    unreadable: Vec<Violation>,
+    /// Fields of the stored object that could not be read. Changing them mends it.
+    unreadable: BTreeSet<String>,
 }
 
 fn read<T: Parent>(subject: &Subject, patch: &mut Patch) -> Result<Defaulted<T>, Vec<Violation>> {
@@ -71,7 +71,11 @@ fn read<T: Parent>(subject: &Subject, patch: &mut Patch) -> Result<Defaulted<T>,
     let mut slot = Slot::root(&mut new, patch);
     T::complete(&mut slot, stored.as_ref().map(Scope::root), subject);
     T::defaults(&mut slot);
-    Ok(Defaulted { new, old, unreadable: unreadable.unwrap_or_default() })
+    Ok(Defaulted {
+        new,
+        old,
+        unreadable: unreadable.into_iter().flatten().map(|fault| fault.field).collect(),
+    })
 }
 
 fn defaults<T: Parent>(subject: &Subject) -> Result<Vec<PatchOperation>, Violation> {
@@ -93,13 +97,17 @@ fn verdict<T: Parent>(subject: &Subject) -> Verdict {
             rules(&Case { new, old, subject });
             report.take()
         };
-        let stored = || old.map(|stored| findings(stored, old)).unwrap_or_default();
+        // An unreadable value has to change. It excuses nothing, and only what is wrong with its successor counts.
+        let is_mended = |violation: &Violation| unreadable.contains(&violation.field);
+        let stored = || {
+            let mut found = old.map(|stored| findings(stored, old)).unwrap_or_default();
+            found.retain(|violation| !is_mended(violation));
+            found
+        };
         let mut found = only_new(findings(new, old), stored);
-        if !unreadable.is_empty() {
-            // An unreadable value has to change, so only what is wrong with its successor counts.
+        if found.iter().any(is_mended) {
             let lasting: HashSet<_> = findings(new, Some(new)).into_iter().collect();
-            let mended: HashSet<_> = unreadable.iter().map(|bad| &bad.field).collect();
-            found.retain(|violation| !mended.contains(&violation.field) || lasting.contains(violation));
+            found.retain(|violation| !is_mended(violation) || lasting.contains(violation));
         }
         found
     };
