@@ -45,6 +45,16 @@ fn every_network_policy_is_older_than_the_deletion_of_the_crd() {
     let failing = proxy.on("POST", "/networkpolicies", Fault::Status(500));
     cluster.delete(crd()).refused(503, "would lose its isolation: cannot create NetworkPolicy");
     failing.release();
+    let wait_for = |seconds: u8| {
+        let step = json!({"op": "add", "path": "/webhooks/0/timeoutSeconds", "value": seconds});
+        cluster.patch(VALIDATING_WEBHOOKS.named("trellis-cilium"), json!([step])).ok();
+        cluster.settle_webhooks();
+    };
+    wait_for(8);
+    let hanging = proxy.on("POST", "/networkpolicies", Fault::Hang);
+    cluster.delete(crd()).refused(429, "Try again to go on");
+    hanging.release();
+    wait_for(30);
     assert!(!is_deleting(&cluster.must_get(crd())));
     assert_eq!(cluster.companions(&[NETWORK_POLICY]), [] as [Value; 0]);
 
