@@ -126,8 +126,13 @@ impl Reconciler {
             if lane == Lane::Rollout {
                 self.pace_rollout().await;
             }
+            let started = Instant::now();
             self.reconcile(&key, lane).await;
             self.queue.done(&key);
+            if lane == Lane::Rollout {
+                // An API server that cannot keep up with the rate must still have time for others.
+                sleep((started.elapsed() / 2).min(RETRY_PAUSE)).await;
+            }
             // A pass that finds nothing to do never waits, and would keep reviews from their turn.
             tokio::task::yield_now().await;
         }

@@ -122,6 +122,7 @@ fn control_plane<'a>(
             return Err(format!("status.technicalID is {id:?}, but must be {current} or {legacy}"));
         }
         Some(_) => current,
+        None if was_admitted_into(shoot, &current, context) => current,
         // A restore brings no status, so only the marks show that a home has the old form.
         None => match derivation.read(context, NAMESPACE.named(None, &legacy)) {
             Some(found) if is_marked_for(shoot, found) && !marks::is_pending(found) => legacy,
@@ -132,6 +133,14 @@ fn control_plane<'a>(
     let recorded = found.filter(|found| !marks::is_pending(found)).and_then(|found| found.annotation(UID));
     let uid = shoot.text("/status/uid").or(recorded.filter(|uid| !uid.is_empty())).or(shoot.uid());
     Ok(ControlPlane { shoot, project, home, uid })
+}
+
+/// Admission made this home for this very Shoot, so it has already looked for one of the old form.
+fn was_admitted_into(shoot: &Value, home: &str, context: &Context) -> bool {
+    let found = context.facts.get(&NAMESPACE.named(None, home)).and_then(Option::as_ref);
+    found.is_some_and(|found| {
+        is_marked_for(shoot, found) && found.annotation(marks::PARENT_UID) == shoot.uid()
+    })
 }
 
 fn is_marked_for(shoot: &Value, found: &Value) -> bool {
