@@ -9,7 +9,7 @@ use crate::{
     Plan, Row,
     harness::*,
     load::{PROJECT, in_parallel, start_cluster, values, wait_until_idle},
-    measure::{interleave, percentile},
+    measure::{cpu_seconds, family_cpu_seconds, interleave, percentile},
     shoot,
     table::{Goal, Table},
 };
@@ -51,6 +51,30 @@ enum Sent {
     All,
 }
 
+/// One side's turn. All figures are milliseconds.
+struct Turn {
+    times: Vec<f64>,
+    /// CPU for one create, while the clients were at work.
+    control_plane: f64,
+    trellis: f64,
+}
+
+fn report(table: &mut Table, what: &str, sides: &[Vec<Turn>; 2], goals: [Goal; 2]) {
+    let times =
+        sides.each_ref().map(|turns| turns.iter().flat_map(|turn| turn.times.clone()).collect::<Vec<_>>());
+    for ((name, percent), goal) in [("median", 50), ("p99", 99)].into_iter().zip(goals) {
+        let times = times.each_ref().map(|times| percentile(times, percent));
+        table.compare(&what.replace("{}", name), "ms", times, goal);
+    }
+    let mean = |of: fn(&Turn) -> f64| {
+        sides.each_ref().map(|turns| turns.iter().map(of).sum::<f64>() / turns.len() as f64)
+    };
+    let control_plane = mean(|turn| turn.control_plane);
+    table.compare(&what.replace("{}", "the control plane's CPU"), "ms", control_plane, Goal::Report);
+    let own = [mean(|turn| turn.trellis)[0], control_plane[1]];
+    table.compare(&what.replace("{}", "Trellis's CPU"), "ms", own, Goal::Report);
+}
+
 struct Sides<'a> {
     hooked: &'a Cluster,
     trellis: Replica<'a>,
@@ -71,12 +95,6 @@ pub fn run(plan: &Plan, table: &mut Table) {
             cluster.apply(&fixtures::namespace(namespace)).ok();
         }
     }
-    let mut report = |what: &str, samples: &[Vec<f64>; 2], goals: [Goal; 2]| {
-        for ((name, percent), goal) in [("median", 50), ("p99", 99)].into_iter().zip(goals) {
-            let times = samples.each_ref().map(|samples| percentile(samples, percent));
-            table.compare(&what.replace("{}", name), "ms", times, goal);
-        }
-    };
     let project = sides.sample(&fixtures::kubexcloud_project(SAMPLE));
     let load = |clients, turns, creates| Load { clients, turns, creates: plan.scaled(creates).max(clients) };
     let loads = [load(1, 20, 25), load(50, 10, 150)];
@@ -84,6 +102,7 @@ pub fn run(plan: &Plan, table: &mut Table) {
         for load in loads {
             let what = format!("Create a Project, {} at a time: {{}} / own writes", load.clients);
             report(
+                table,
                 &what,
                 &sides.creates(&project, Sent::Parent, load),
                 [Goal::Ratio(1.25), Goal::Ratio(1.5)],
@@ -94,6 +113,7 @@ pub fn run(plan: &Plan, table: &mut Table) {
         let shoot = sides.sample(&fixtures::aws_shoot(PROJECT, SAMPLE));
         let what = format!("Create a Shoot with SNI, {} objects: {{}} / own writes", shoot.stored.len());
         report(
+            table,
             &what,
             &sides.creates(&shoot, Sent::Parent, load(1, 20, 12)),
             [Goal::Ratio(1.0), Goal::Report],
@@ -101,6 +121,7 @@ pub fn run(plan: &Plan, table: &mut Table) {
     }
     if plan.wants(Row::DryRun) {
         report(
+            table,
             "Dry-run a Shoot: {} / a policy of 20 rules",
             &sides.dry_runs(plan.scaled(30)),
             [Goal::Report; 2],
@@ -109,7 +130,7 @@ pub fn run(plan: &Plan, table: &mut Table) {
     if plan.wants(Row::Sustained) {
         // So long that confirmations no longer wait for its end.
         let what = "Create Projects without a pause, 50 at a time: {} / own writes";
-        report(what, &sides.creates(&project, Sent::Parent, load(50, 1, 2500)), [Goal::Report; 2]);
+        report(table, what, &sides.creates(&project, Sent::Parent, load(50, 1, 2500)), [Goal::Report; 2]);
     }
     if plan.wants(Row::Floor) {
         // What the API server adds for two webhook calls alone: no guards, and the client writes all.
@@ -118,7 +139,7 @@ pub fn run(plan: &Plan, table: &mut Table) {
         for load in loads {
             let what =
                 format!("Floor, {} at a time: own writes with derive off: {{}} / own writes", load.clients);
-            report(&what, &sides.creates(&project, Sent::All, load), [Goal::Report; 2]);
+            report(table, &what, &sides.creates(&project, Sent::All, load), [Goal::Report; 2]);
         }
     }
 }
@@ -144,7 +165,7 @@ impl Sides<'_> {
         Sample { given: given.clone(), stored }
     }
 
-    fn creates(&self, sample: &Sample, sent: Sent, load: Load) -> [Vec<f64>; 2] {
+    fn creates(&self, sample: &Sample, sent: Sent, load: Load) -> [Vec<Turn>; 2] {
         let Load { clients, turns, creates: count } = load;
         interleave(turns, |side, _| {
             let api: &Client = [self.hooked, self.bare][side];
@@ -152,16 +173,26 @@ impl Sides<'_> {
             let objects = if only_parent { std::slice::from_ref(&sample.given) } else { &sample.stored };
             let copy = |_| objects.iter().map(renamed(self.hooked.serial())).collect::<Vec<_>>();
             let copies: Vec<_> = (0..count).map(copy).collect();
-            let times = in_parallel(clients, count, |index| {
+            let turn = self.turn(side, clients, count, |index| {
                 copies[index].iter().for_each(|object| drop(api.create(object).ok()));
             });
             // What follows a create, in Trellis or the controller manager, must not run in the other's turn.
             wait_until_idle(&self.trellis, 1);
-            times
+            vec![turn]
         })
     }
 
-    fn dry_runs(&self, count: usize) -> [Vec<f64>; 2] {
+    fn turn(&self, side: usize, clients: usize, count: usize, work: impl Fn(usize) + Sync) -> Turn {
+        let plane = [self.hooked, self.bare][side].pid();
+        let used = || [family_cpu_seconds(plane), cpu_seconds(self.trellis.pid())];
+        let before = used();
+        let times = in_parallel(clients, count, work);
+        let after = used();
+        let [control_plane, trellis] = [0, 1].map(|who| (after[who] - before[who]) * 1000.0 / count as f64);
+        Turn { times, control_plane, trellis }
+    }
+
+    fn dry_runs(&self, count: usize) -> [Vec<Turn>; 2] {
         shoot::policy().iter().for_each(|object| drop(self.bare.create(object).ok()));
         let apis = [self.hooked.dry_run(), self.bare.dry_run()];
         let invalid = shoot::realistic(PROJECT, "a--b");
@@ -169,7 +200,7 @@ impl Sides<'_> {
             apis[1].create(&invalid).message().contains("contains('--')")
         });
         let valid = shoot::realistic(PROJECT, "dry");
-        interleave(10, |side, _| in_parallel(1, count, |_| drop(apis[side].create(&valid).ok())))
+        interleave(10, |side, _| vec![self.turn(side, 1, count, |_| drop(apis[side].create(&valid).ok()))])
     }
 }
 

@@ -15,6 +15,12 @@ pub fn cpu_seconds(pid: u32) -> f64 {
     cpu_fields(&pid.to_string(), 14)
 }
 
+/// The same, of the processes that `parent` started and that still run.
+pub fn family_cpu_seconds(parent: u32) -> f64 {
+    let children = fs::read_to_string(format!("/proc/{parent}/task/{parent}/children")).unwrap();
+    children.split_whitespace().map(|child| cpu_fields(child, 14)).sum()
+}
+
 /// The same, of the children that have ended.
 pub fn children_cpu_seconds() -> f64 {
     cpu_fields("self", 16)

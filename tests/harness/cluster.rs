@@ -56,6 +56,11 @@ impl Cluster {
         super::eventually("the API server is back", || fs::remove_file(self.directory.join("restarted")));
     }
 
+    /// The parent of etcd, the API server and the controller manager.
+    pub fn pid(&self) -> u32 {
+        self.script.id()
+    }
+
     /// The API server's.
     pub fn url(&self) -> &str {
         &self.url

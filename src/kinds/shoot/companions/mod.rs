@@ -225,6 +225,20 @@ mod tests {
     }
 
     #[test]
+    fn only_a_home_made_for_this_very_shoot_spares_the_search_for_an_old_form_one() {
+        let searches = |parent_uid: &str| {
+            let annotations = json!({
+                marks::PARENT: "Shoot.core.gardener.cloud/garden-dev/web", marks::PARENT_UID: parent_uid,
+            });
+            let home =
+                NAMESPACE.object(None, "shoot--dev--web", json!({"metadata": {"annotations": annotations}}));
+            Case::shoot(json!({})).with(home).derive().needs.contains(&NAMESPACE.named(None, "shoot-dev-web"))
+        };
+        assert!(!searches("parent-uid"));
+        assert!(searches("uid-before-a-restore"));
+    }
+
+    #[test]
     fn an_unreadable_shoot_settles_nothing() {
         let derivation = Case::shoot(json!({"dns": {"domain": 7}})).derive();
         assert!(derivation.settled.is_empty());
