@@ -1,9 +1,11 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo test cargo-test lint alerts deny generate bench fuzz binary image e2e
+.PHONY: help demo test cargo-test lint alerts deny generate model bench fuzz binary image e2e
 
 IMAGE ?= trellis:dev
 BUILDER ?= docker
 FUZZ_SECONDS ?= 60
+MODEL_SEEDS ?= 2 3 4 5
+MODEL_STEPS ?= 200
 
 host = $(shell rustc -vV | sed -n 's/^host: //p')
 target_dir = $(or $(CARGO_TARGET_DIR),target)
@@ -37,6 +39,12 @@ deny: ## Check the dependencies' licences, sources and duplicates. Needs cargo-d
 generate: ## Rewrite the CRDs, schemas and reference pages
 	UPDATE_GENERATED=1 cargo test --locked --lib generated
 	UPDATE_GENERATED=1 cargo test --locked --test cluster the_values_schema
+
+model: ## Check the invariants over long random sequences: MODEL_STEPS steps for each of MODEL_SEEDS
+	@scripts/programs >/dev/null
+	set -e; for seed in $(MODEL_SEEDS); do \
+		TRELLIS_SEED=$$seed TRELLIS_STEPS=$(MODEL_STEPS) cargo test --locked --test cluster lifecycle::model; \
+	done
 
 bench: ## Run the benchmarks
 	cargo bench --locked --bench ratios

@@ -71,6 +71,15 @@ fn add_checks(replica: &Arc<Replica>, health: &Health) {
         false => Err("the API server has not said yet what it serves".into()),
     });
     let asked = replica.clone();
+    health.ready.add("credentials", move || {
+        match asked.api.is_unauthenticated() && asked.config.needs_cluster() {
+            true => {
+                Err("the API server answers 401, so the token is no longer valid: restart the pod".into())
+            }
+            false => Ok(()),
+        }
+    });
+    let asked = replica.clone();
     health.healthy.add("watches", move || asked.watcher.report());
 }
 

@@ -51,13 +51,21 @@ metrics! {
     sweeps: Family<Configured<1>, Counter> = Family::default(),
         "Companions that were deleted because their parent was never stored, by `kind`";
     fights: Counter = Counter::default(),
-        "Times that repair backed off because another controller kept changing a companion";
+        "Times that repair backed off because another controller kept undoing a write";
     reconciles: Family<Fixed<1>, Counter> = Family::default(),
         "Passes over one parent, by `outcome` (ok, deferred or failed)";
     parents_lagging: Gauge = Gauge::default(),
         "Parents that a backfill or a changed configuration has not reached yet";
     parents_failing: Gauge = Gauge::default(),
-        "Parents whose last pass failed";
+        "Parents whose companions cannot be written or released, whatever the cause";
+    parents_waiting: Gauge = Gauge::default(),
+        "Parents whose companions wait for an input";
+    parents_terminating: Gauge = Gauge::default(),
+        "Parents whose deletion waits";
+    parents_paused: Gauge = Gauge::default(),
+        "Parents with the annotation `trellis.garden/paused`";
+    kept_namespaces: Gauge = Gauge::default(),
+        "Namespaces that were kept when their parent was deleted";
     pending_companions: Gauge = Gauge::default(),
         "Companions that are not confirmed yet";
     orphaned_companions: Gauge = Gauge::default(),

@@ -29,6 +29,13 @@ pub const GATEWAY: ApiKind = ApiKind::fixed("networking.istio.io/v1beta1", "Gate
 pub const VIRTUAL_SERVICE: ApiKind = ApiKind::fixed("networking.istio.io/v1beta1", "VirtualService");
 pub const DESTINATION_RULE: ApiKind = ApiKind::fixed("networking.istio.io/v1beta1", "DestinationRule");
 pub const ENVOY_FILTER: ApiKind = ApiKind::fixed("networking.istio.io/v1alpha3", "EnvoyFilter");
+const RBAC: &str = "rbac.authorization.k8s.io/v1";
+pub const GRANTS: [ApiKind; 4] = [
+    ApiKind::fixed(RBAC, "RoleBinding"),
+    ApiKind::fixed(RBAC, "ClusterRoleBinding"),
+    ApiKind::fixed(RBAC, "Role"),
+    ApiKind::fixed(RBAC, "ClusterRole"),
+];
 
 impl ApiKind {
     pub const fn fixed(api_version: &'static str, kind: &'static str) -> Self {
@@ -50,7 +57,12 @@ impl ApiKind {
 
     /// Objects of this kind give someone rights.
     pub fn is_grant(&self) -> bool {
-        self.group() == "rbac.authorization.k8s.io"
+        GRANTS.contains(self)
+    }
+
+    /// Objects of this kind are maps of values, which may exist nowhere else.
+    pub fn holds_values(&self) -> bool {
+        *self == CONFIG_MAP || *self == SECRET
     }
 
     pub fn named(&self, namespace: Option<&str>, name: &str) -> ObjectRef {

@@ -56,8 +56,12 @@ guards:
   projectLabels: true
   # Deleting a parent's CRD needs the annotation `confirmation.gardener.cloud/deletion=true`.
   crdDeletion: true
-  # Deleting a Gardener Project or a Shoot needs that annotation too.
+  # Deleting a Project, a Shoot or the namespace of one needs that annotation too.
   parentDeletion: false
+  # Only trusted users can pause a parent, or have its companions kept. Turn it on if tenants may edit parents.
+  pauseAndKeep: false
+  # Trellis can change nothing in its own registrations but the CA bundle and the path.
+  registrations: true
   # Users who pass every guard but `crdDeletion`. An account is `system:serviceaccount:NAMESPACE:NAME`.
   exemptUsers: []
   # Groups that pass every guard but `crdDeletion`.

@@ -1,4 +1,7 @@
 # Whoever creates a Project is admin of its namespace.
+guards:
+  # Otherwise a tenant could pause repair, or keep the namespace after its Project.
+  pauseAndKeep: true
 config:
   companions:
     - name: creator-admin

@@ -1,4 +1,7 @@
 # Pods may reach their own namespace and the cluster's DNS, and nothing else.
+guards:
+  # Otherwise a tenant could pause repair, or keep the namespace after its Project.
+  pauseAndKeep: true
 config:
   companions:
     - name: default-deny-egress

@@ -1,5 +1,8 @@
 # A RoleBinding for each member of a Gardener Project: `admin` for admins and owners, `view` for viewers.
 # Removing a member removes the binding.
+guards:
+  # Otherwise a tenant could pause repair, or keep the namespace after its Project.
+  pauseAndKeep: true
 config:
   companions:
     - name: members

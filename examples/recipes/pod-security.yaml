@@ -1,5 +1,8 @@
 # Pod Security labels on each Project's namespace from the moment it exists, and the Project's
 # cost centre if it has one.
+guards:
+  # Otherwise a tenant could pause repair, or keep the namespace after its Project.
+  pauseAndKeep: true
 config:
   companions:
     - name: pod-security

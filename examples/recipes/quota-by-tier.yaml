@@ -1,5 +1,8 @@
 # A ResourceQuota and default container limits, sized by the Project's label `tier`.
 # A Project without the label gets `small`; any other tier than these two is refused.
+guards:
+  # Otherwise a tenant could pause repair, or keep the namespace after its Project.
+  pauseAndKeep: true
 config:
   defaults:
     - parent: Project.cloud.kubexcloud.com

@@ -68,6 +68,19 @@ impl Refusal {
         Self::new(409, "Conflict", message)
     }
 
+    /// What the API server itself answers to a second create, since clients act on this reason.
+    pub fn already_exists(kind: &Kind, name: &str) -> Self {
+        let (group, resource) = (kind.api.group(), kind.plural);
+        Self {
+            details: Box::new(json!({"group": group, "kind": resource, "name": name})),
+            ..Self::new(409, "AlreadyExists", format!("{resource}.{group} {name:?} already exists"))
+        }
+    }
+
+    pub fn forbidden(message: String) -> Self {
+        Self::new(403, "Forbidden", message)
+    }
+
     pub fn too_many(message: String) -> Self {
         Self::new(429, "TooManyRequests", message)
     }
@@ -77,7 +90,7 @@ impl Refusal {
         match error.code() {
             Some(400 | 403 | 422) => {
                 let advice = "Mend that and try again; `trellis doctor` shows permissions that Trellis lacks";
-                Self::new(403, "Forbidden", format!("{what}: {error}. {advice}"))
+                Self::forbidden(format!("{what}: {error}. {advice}"))
             }
             _ => {
                 let advice = "Try again; if it lasts, run `trellis doctor`";

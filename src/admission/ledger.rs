@@ -36,6 +36,12 @@ pub enum Full {
     Total(usize),
 }
 
+/// Whoever has one service account in a namespace can make more, so they all count as one requester.
+fn counted_as(requester: &str) -> &str {
+    let is_account = requester.starts_with("system:serviceaccount:");
+    requester.rsplit_once(':').filter(|_| is_account).map_or(requester, |(namespace, _)| namespace)
+}
+
 impl Ledger {
     pub fn new(config: &Config) -> Self {
         Self {
@@ -51,7 +57,7 @@ impl Ledger {
 
     /// Counts a parent in. A retry takes no second place. Returns whether it is new.
     pub fn enter(&self, key: &ParentKey, requester: &str, dry_run: bool) -> Result<bool, Full> {
-        let mut entries = self.entries.lock();
+        let (mut entries, requester) = (self.entries.lock(), counted_as(requester));
         entries.retain(|_, entry| entry.since.elapsed() < self.grace);
         let others = || entries.iter().filter(|(other, _)| *other != key);
         if others().filter(|(_, entry)| entry.requester == requester).count() >= self.limits.per_requester {
@@ -76,7 +82,9 @@ impl Ledger {
             |entry: &Entry| entry.checked.is_none_or(|checked| checked.elapsed() > Duration::from_secs(5));
         let mut oldest: Vec<_> = entries
             .iter_mut()
-            .filter(|(_, entry)| due(entry) && requester.is_none_or(|name| entry.requester == name))
+            .filter(|(_, entry)| {
+                due(entry) && requester.is_none_or(|name| entry.requester == counted_as(name))
+            })
             .collect();
         oldest.sort_by_key(|(_, entry)| entry.since);
         oldest.truncate(8);

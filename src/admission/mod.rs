@@ -2,9 +2,9 @@
 
 mod answer;
 mod budget;
-mod changeover;
 mod ledger;
 mod mutate;
+mod pending;
 mod provision;
 pub mod review;
 mod tally;
@@ -14,10 +14,7 @@ mod workloads;
 use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
-use tokio::{
-    sync::Mutex,
-    time::{Instant, timeout_at},
-};
+use tokio::time::{Instant, timeout_at};
 
 use self::{
     answer::{Allowed, Refusal},
@@ -29,9 +26,10 @@ use self::{
 use crate::{
     cluster::{
         Replica,
-        api::{Api, ApiError},
+        api::{Api, ApiError, Resource},
         lookup::Lookup,
     },
+    companion::ParentKey,
     config::Config,
     engine::Webhook,
     kinds::{Kind, Subject},
@@ -47,8 +45,6 @@ pub struct Admission {
     ledger: Arc<Ledger>,
     budget: Budget,
     tally: Tally,
-    /// Held while a deletion of Cilium's CRD is prepared, which takes a call for each Project.
-    changing_over: Mutex<()>,
 }
 
 /// One review of a parent.
@@ -66,14 +62,7 @@ impl Admission {
         if let Some(replica) = &replica {
             replica.listen(Arc::<Ledger>::downgrade(&ledger));
         }
-        Self {
-            config,
-            replica,
-            ledger,
-            budget: Budget::new(),
-            tally: Tally::default(),
-            changing_over: Mutex::default(),
-        }
+        Self { config, replica, ledger, budget: Budget::new(), tally: Tally::default() }
     }
 
     pub async fn review(
@@ -101,10 +90,7 @@ impl Admission {
         if !review.sub_resource.is_empty() {
             return Ok(Allowed::default());
         }
-        let _share = self
-            .budget
-            .reserve(review, self.config.derive || self.config.shoots.has_domains(), deadline)
-            .await?;
+        let _share = self.budget.reserve(review, self.config.needs_cluster(), deadline).await?;
         let call = kind.filter(|kind| (kind.enabled)(&self.config)).map(|kind| Call {
             admission: self,
             review,
@@ -115,7 +101,9 @@ impl Admission {
             (Some(call), Webhook::Mutate) => call.mutate().await,
             (Some(call), Webhook::Validate) => call.validate().await,
             (None, Webhook::Mutate) => Box::pin(self.configure_workload(review, deadline)).await,
-            (None, Webhook::Validate) => Box::pin(self.change_over(review, deadline)).await,
+            (None, Webhook::Validate) => {
+                Box::pin(self.guard_pending_namespace(review, deadline)).await.map(|()| Allowed::default())
+            }
         }
     }
 }
@@ -172,17 +160,24 @@ impl Call<'_> {
             Refusal::failed(format!("cannot find the Project of namespace {}", self.review.namespace), &error)
         })
     }
+}
 
-    /// Whether the requester may `override` `companions.trellis.garden`.
-    async fn is_trusted(&self, api: &Api) -> Result<bool, Refusal> {
-        let user = self.review.user();
-        let attributes = json!({"verb": "override", "group": "trellis.garden", "resource": "companions"});
-        let spec = json!({
-            "user": user["username"], "uid": user["uid"], "groups": user["groups"], "extra": user["extra"],
-            "resourceAttributes": attributes,
-        });
-        api.is_allowed(spec)
-            .await
-            .map_err(|error| Refusal::failed("cannot check the requester's permissions", &error))
-    }
+/// Whether the requester may `override` `companions.trellis.garden`.
+async fn is_trusted(api: &Api, review: &Review<'_>) -> Result<bool, Refusal> {
+    let user = review.user();
+    let attributes = json!({"verb": "override", "group": "trellis.garden", "resource": "companions"});
+    let spec = json!({
+        "user": user["username"], "uid": user["uid"], "groups": user["groups"], "extra": user["extra"],
+        "resourceAttributes": attributes,
+    });
+    api.is_allowed(spec)
+        .await
+        .map_err(|error| Refusal::failed("cannot check the requester's permissions", &error))
+}
+
+/// `None` if it is not stored.
+async fn read_parent(api: &Api, key: &ParentKey) -> Result<Option<Value>, Refusal> {
+    let Some((kind, namespace, name)) = key.parts() else { return Ok(None) };
+    let found = api.get(&Resource::of_parent(kind), namespace, name).await;
+    found.map_err(|error| Refusal::failed(format!("cannot read {key}"), &error))
 }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::{
     Call,
     answer::{Allowed, Refusal},
+    is_trusted,
     validate::parse,
 };
 use crate::{cluster::api::Api, companion::marks::CREATED_BY, object::Object};
@@ -68,7 +69,7 @@ impl Call<'_> {
         }
         let requester = old.is_none().then(|| self.review.username()).filter(|name| !name.is_empty());
         match object.annotation(CREATED_BY) {
-            Some(sent) if Some(sent) == requester.as_deref() || self.is_trusted(api).await? => {
+            Some(sent) if Some(sent) == requester.as_deref() || is_trusted(api, self.review).await? => {
                 Ok(Some(sent.into()))
             }
             _ => Ok(requester),

@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio::time::{sleep, timeout_at};
 
-use super::{Call, answer::Refusal, ledger::Full, lookup, validate::parse};
+use super::{Call, answer::Refusal, is_trusted, ledger::Full, lookup, read_parent, validate::parse};
 use crate::{
     cluster::{
         Replica,
-        api::{ApiError, Resource},
+        api::ApiError,
         lookup::{CONCURRENCY, Lookup, Unread},
         watch::Watch,
         write,
@@ -21,21 +21,24 @@ use crate::{
         claim::{self, Action},
         marks,
     },
-    kinds::gardener_project::{self, companions::namespace_of},
+    config::is_builtin,
+    kinds::gardener_project::{
+        self,
+        companions::{GARDEN, namespace_of},
+    },
     object::{NAMESPACE, Object, ObjectRef},
     verdict::{Cause, Violation},
 };
 
 /// How often the cluster may change under one request.
 const ATTEMPTS: u32 = 5;
+const ONLY_TRUSTED: &str = "Only a user who may override companions.trellis.garden can take it";
 
 /// Why an attempt ends early.
 enum Stop {
     Refuse(Refusal),
     /// What was read, or presumed, no longer holds.
     Retry(ApiError, Refusal),
-    /// A parent of this name is stored. The API server will say so itself.
-    Duplicate,
 }
 
 impl From<Refusal> for Stop {
@@ -62,6 +65,9 @@ pub(super) struct Provision<'a> {
     handled: Vec<ObjectRef>,
     warnings: Vec<String>,
     trusted: Option<bool>,
+    /// This update takes a grant away. No companion may then refuse it, or whoever loses the grant could
+    /// prevent that by taking a name or filling a quota.
+    revokes: bool,
     /// This request has a new place in the ledger, and nothing in the cluster yet.
     unused_place: bool,
 }
@@ -85,8 +91,10 @@ impl Provision<'_> {
             handled: Vec::new(),
             warnings: Vec::new(),
             trusted: None,
+            revokes: false,
             unused_place: false,
         };
+        provision.check_garden().await?;
         if !provision.has_work() {
             return Ok(Vec::new());
         }
@@ -95,6 +103,20 @@ impl Provision<'_> {
             call.admission.ledger.forget(provision.key);
         }
         outcome.map(|()| provision.warnings)
+    }
+
+    /// Whoever has the Project of `garden` gets its grants there, and deletes it with the Project.
+    async fn check_garden(&mut self) -> Result<(), Refusal> {
+        let has_garden = |project| namespace_of(project) == Some(GARDEN);
+        let takes_it = self.call.kind.id == gardener_project::KIND.id
+            && has_garden(self.parent)
+            && !self.old.is_some_and(has_garden);
+        if takes_it && !self.is_trusted().await? {
+            return Err(Refusal::forbidden(format!(
+                "Namespace {GARDEN} is Gardener's own. {ONLY_TRUSTED}: choose another spec.namespace"
+            )));
+        }
+        Ok(())
     }
 
     /// Most updates add nothing, which shows without any call.
@@ -116,10 +138,6 @@ impl Provision<'_> {
             attempt += 1;
             match self.attempt(attempt == 1).await {
                 Ok(()) => return Ok(()),
-                Err(Stop::Duplicate) => {
-                    self.warnings.clear();
-                    return Ok(());
-                }
                 Err(Stop::Retry(error, _)) if attempt < ATTEMPTS => {
                     if !error.is_conflict() {
                         // A CRD may have gone a moment ago.
@@ -151,6 +169,7 @@ impl Provision<'_> {
         // A write can give an input, such as a cluster IP, that lets more be derived.
         loop {
             let before = self.old.map(|old| self.lookup.derive(kind, old)).unwrap_or_default();
+            self.revokes = derivation.revokes(&before);
             if self.handled.is_empty() {
                 self.check_name(&derivation).await?;
                 self.check_derivable(&derivation, &before)?;
@@ -195,8 +214,9 @@ impl Provision<'_> {
         let surely_new = self.replica.parents(kind).is_some_and(|watch| unseen(&watch))
             && (self.unused_place || !self.call.admission.ledger.contains(self.key))
             && derivation.companions.iter().all(|companion| self.lookup.found(&companion.id).is_none());
-        if !surely_new && self.read_parent(self.key).await?.is_some() {
-            return Err(Stop::Duplicate);
+        // Leaving this to the API server would store a parent without companions if the old one went first.
+        if !surely_new && read_parent(&self.lookup.api, self.key).await?.is_some() {
+            return Err(Refusal::already_exists(kind, parent.name()).into());
         }
         let Some(home) = derivation.home.as_deref().filter(|_| kind.id == gardener_project::KIND.id) else {
             return Ok(());
@@ -204,7 +224,9 @@ impl Provision<'_> {
         for rival in self.replica.projects_naming(home) {
             let key = ParentKey::of(kind, &rival);
             if key != *self.key
-                && self.read_parent(&key).await?.is_some_and(|rival| namespace_of(&rival) == Some(home))
+                && read_parent(&self.lookup.api, &key)
+                    .await?
+                    .is_some_and(|rival| namespace_of(&rival) == Some(home))
             {
                 return Err(Refusal::conflict(format!(
                     "Namespace {home} belongs to {key}. Choose another spec.namespace"
@@ -213,12 +235,6 @@ impl Provision<'_> {
             }
         }
         Ok(())
-    }
-
-    async fn read_parent(&self, key: &ParentKey) -> Result<Option<Value>, Refusal> {
-        let Some((kind, namespace, name)) = key.parts() else { return Ok(None) };
-        let found = self.lookup.api.get(&Resource::of_parent(kind), namespace, name).await;
-        found.map_err(|error| Refusal::failed(format!("cannot read {key}"), &error))
     }
 
     /// A failure that the stored parent had too is only a warning.
@@ -260,14 +276,20 @@ impl Provision<'_> {
                 .is_some_and(|found| found.annotation(marks::PARENT_UID) == self.parent.uid());
             let name = claim::describe(companion);
             let problem = match (decision.refusal_if_untrusted, decision.action) {
-                (Some(why), _) if !self.is_trusted().await? => {
-                    format!(
-                        "{name} {why}. Only a user who may override companions.trellis.garden can take it"
-                    )
+                (Some(why), action) if !self.is_trusted().await? => {
+                    let is_unmarked =
+                        self.lookup.found(id).is_some_and(|found| marks::parent_of(found).is_none());
+                    match id.is_namespace() && is_unmarked && action == Action::Leave {
+                        true => format!("{name} {why}. {ONLY_TRUSTED}. {}", claim::how_to_give(owner, id)),
+                        false => format!("{name} {why}. {ONLY_TRUSTED}"),
+                    }
                 }
                 (_, Action::Terminating) => format!("{name} is still being deleted. Try again shortly"),
-                (_, Action::Refuse(who)) => {
-                    format!("{name} {who}. Choose another name, or have that removed")
+                (_, Action::Refuse(who)) if who.contains(marks::ADOPT_BY) => format!("{name} {who}"),
+                (_, Action::Refuse(who)) => format!("{name} {who}. Choose another name"),
+                (_, Action::Warn(why)) => {
+                    self.warnings.push(format!("{name} {why}"));
+                    continue;
                 }
                 (_, Action::Leave) => continue,
                 (_, Action::TakeOver) if already_ours => continue,
@@ -280,7 +302,7 @@ impl Provision<'_> {
                     continue;
                 }
             };
-            if companion.required {
+            if companion.required && !self.revokes {
                 return Err(Refusal::conflict(problem).into());
             }
             self.warnings.push(problem);
@@ -302,7 +324,7 @@ impl Provision<'_> {
     async fn is_trusted(&mut self) -> Result<bool, Refusal> {
         match self.trusted {
             Some(trusted) => Ok(trusted),
-            None => Ok(*self.trusted.insert(self.call.is_trusted(&self.lookup.api).await?)),
+            None => Ok(*self.trusted.insert(is_trusted(&self.lookup.api, self.call.review).await?)),
         }
     }
 
@@ -323,7 +345,13 @@ impl Provision<'_> {
             for (companion, result) in results {
                 match result {
                     Ok(_) if dry_run => {}
-                    Ok(written) => drop(self.lookup.facts.insert(companion.id.clone(), Some(written))),
+                    Ok(written) => {
+                        let wanted =
+                            marks::pending(companion, owner, None, &self.requester, Timestamp::now());
+                        let rewritten = marks::first_rewritten(&written, &wanted);
+                        self.warnings.extend(rewritten.map(|key| marks::rewritten(&companion.id, key)));
+                        self.lookup.facts.insert(companion.id.clone(), Some(written));
+                    }
                     Err(error) => self.write_failed(companion, error)?,
                 }
             }
@@ -332,8 +360,19 @@ impl Provision<'_> {
     }
 
     fn write_failed(&mut self, companion: &Companion, error: ApiError) -> Result<(), Stop> {
-        let refusal = Refusal::failed(format!("cannot create {}", companion.id), &error);
-        if !companion.required {
+        let what = companion.failed_to("create");
+        let refusal = match error.unknown_field().filter(|_| !is_builtin(&companion.definition)) {
+            Some(field) => {
+                let message = format!("{what}: unknown field {field:?}. Correct the definition");
+                Refusal::invalid(
+                    self.call.kind,
+                    self.call.review,
+                    vec![Violation::new("spec", Cause::Invalid, message)],
+                )
+            }
+            None => Refusal::failed(what, &error),
+        };
+        if !companion.required || self.revokes {
             self.warnings.push(format!("{}; Trellis keeps trying", refusal.message()));
             return Ok(());
         }
@@ -350,19 +389,21 @@ impl Provision<'_> {
         companion: &'c Companion,
     ) -> (&'c Companion, Result<Value, ApiError>) {
         let (id, api) = (&companion.id, &self.lookup.api);
-        let object = marks::pending(companion, owner, &self.requester, Timestamp::now());
+        let found = self.lookup.found(id);
+        let object = marks::pending(companion, owner, found, &self.requester, Timestamp::now());
         let written = async {
             let resource = self.lookup.resource(id)?;
-            let found = self.lookup.found(id);
             if self.call.review.is_dry_run {
-                // The API server can try only what goes into a Namespace that exists.
+                // Where the Namespace does not exist yet, the API server can only check the fields' names.
                 let namespace = id.namespace.as_deref().map(|name| NAMESPACE.named(None, name));
-                let testable = found.is_none()
-                    && namespace.is_none_or(|namespace| self.lookup.facts.get(&namespace) != Some(&None));
-                return if testable {
-                    api.dry_run().create(&resource, &object).await
-                } else {
-                    Ok(Value::Null)
+                let homeless =
+                    namespace.is_some_and(|namespace| self.lookup.facts.get(&namespace) == Some(&None));
+                if found.is_some() || (homeless && is_builtin(&companion.definition)) {
+                    return Ok(Value::Null);
+                }
+                return match api.dry_run().create(&resource, &object).await {
+                    Err(error) if homeless && error.unknown_field().is_none() => Ok(Value::Null),
+                    tried => tried,
                 };
             }
             let (written, action) = match found {
@@ -381,7 +422,7 @@ impl Provision<'_> {
         let mut entered = ledger.enter(self.key, &self.requester, dry_run);
         if let Err(full) = &entered {
             for key in ledger.doubtful(matches!(full, Full::Requester(_)).then_some(&self.requester)) {
-                if self.read_parent(&key).await?.is_some() {
+                if read_parent(&self.lookup.api, &key).await?.is_some() {
                     ledger.forget(&key);
                 }
             }
@@ -392,6 +433,7 @@ impl Provision<'_> {
                 self.unused_place |= is_new;
                 return Ok(());
             }
+            Err(_) if self.is_trusted().await? => return Ok(()),
             Err(Full::Requester(count)) => (count, "of this user ", "perRequester"),
             Err(Full::Total(count)) => (count, "", "total"),
         };

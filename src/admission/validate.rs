@@ -67,6 +67,10 @@ impl Call<'_> {
             return Err(Refusal::invalid(self.kind, self.review, verdict.violations));
         }
         if let Some((replica, _)) = self.deriving() {
+            // The webhook for pending namespaces leaves parents to this one. A Shoot's Project is stored.
+            if creating && !self.kind.lifecycle.in_project && self.kind.namespaced {
+                Box::pin(self.admission.guard_pending_namespace(self.review, self.deadline)).await?;
+            }
             verdict.warnings.extend(Box::pin(Provision::run(self, replica, project)).await?);
         }
         Ok(Allowed { patch: Vec::new(), warnings: verdict.warnings })

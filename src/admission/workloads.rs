@@ -14,7 +14,7 @@ use crate::{
     kinds::shoot::{
         self,
         companions::{
-            PROVIDER,
+            PROVIDER, UID,
             workloads::{self, CLOUD_CONFIG, CONTROLLER_MANAGERS, CREDENTIALS, Surroundings},
         },
     },
@@ -52,7 +52,16 @@ impl Admission {
         else {
             return Ok(Allowed::default());
         };
+        let backup_prefix = workloads::backup_prefix(home);
+        if backup_prefix.is_none() && workloads::is_backed_up(&before, config) {
+            return Err(Refusal::conflict(format!(
+                "Namespace {} has no Shoot's UID in {UID}, so the backup would have no place of its own. \
+                 Try again once the Shoot is ready",
+                home.name()
+            )));
+        }
         let surroundings = Surroundings {
+            backup_prefix: backup_prefix.as_deref(),
             config,
             provider: home.label(PROVIDER),
             credentials: lookup.found(&credentials),

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{
     Credentials, Failure, Problem, path,
-    registration::{CILIUM_NAME, Hook, MUTATING, NAME, Registration, VALIDATING, without_paths},
+    registration::{Hook, MUTATING, NAME, Registration, VALIDATING, without_paths},
     rotation::Rotation,
     secret,
 };
@@ -98,8 +98,7 @@ impl Keeper {
         let renewed = self.renew_leaf();
         read?;
         let published = self.publish().await;
-        let copied = self.copy_to_cilium_registration().await;
-        stored.and(renewed).and(published).and(copied)
+        stored.and(renewed).and(published)
     }
 
     async fn read(&self, resource: &'static Resource, name: &str) -> Result<Option<Registration>, Failure> {
@@ -191,21 +190,6 @@ impl Keeper {
         self.write(registration, &wanted).await
     }
 
-    async fn copy_to_cilium_registration(&self) -> Result<(), Failure> {
-        let Some((_, model)) = self.hooks().find(|(registration, _)| registration.validates()) else {
-            return Ok(());
-        };
-        let Some(mut copy) = self.read(&VALIDATING, CILIUM_NAME).await? else { return Ok(()) };
-        let mut wanted = copy.hooks.clone();
-        for hook in &mut wanted {
-            hook.bundle.clone_from(&model.bundle);
-            if hook.service.is_some() {
-                hook.path.clone_from(&model.path);
-            }
-        }
-        self.write(&mut copy, &wanted).await
-    }
-
     async fn write(&self, registration: &mut Registration, wanted: &[Hook]) -> Result<(), Failure> {
         if wanted != registration.hooks {
             let written =
@@ -264,8 +248,7 @@ impl Keeper {
     fn watch(&self) -> Vec<Arc<Watch>> {
         let credentials = self.credentials.clone();
         let listener: Listener = Arc::new(move |_| credentials.path.reread.notify_one());
-        let mut objects =
-            vec![(&MUTATING, None, NAME), (&VALIDATING, None, NAME), (&VALIDATING, None, CILIUM_NAME)];
+        let mut objects = vec![(&MUTATING, None, NAME), (&VALIDATING, None, NAME)];
         objects.extend(self.rotation.is_some().then_some((
             &secret::SECRETS,
             Some(&*self.namespace),

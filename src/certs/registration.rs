@@ -10,9 +10,6 @@ use crate::{
 };
 
 pub const NAME: &str = "trellis";
-/// A third, validating one, for the deletion of Cilium's CRD. It fails open, so nothing waits for it to be
-/// trusted: it only copies the bundle and the path of the other.
-pub const CILIUM_NAME: &str = "trellis-cilium";
 const API: &str = "admissionregistration.k8s.io/v1";
 pub static MUTATING: Resource =
     Resource::fixed(API, "MutatingWebhookConfiguration", "mutatingwebhookconfigurations");

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{ClusterOptions, Outcome, block_on, print, printable};
 use crate::{
-    certs::registration::{CILIUM_NAME, MUTATING, NAME, VALIDATING},
+    certs::registration::{MUTATING, NAME, VALIDATING},
     cluster::{
         api::{Api, ApiError, Query, Resource},
         lease,
@@ -56,8 +56,8 @@ pub fn run(options: Options) -> Outcome {
 }
 
 async fn unregister(api: &Api) -> Result<(), String> {
-    for (resource, name) in [(&MUTATING, NAME), (&VALIDATING, NAME), (&VALIDATING, CILIUM_NAME)] {
-        delete(api, resource, name).await?;
+    for resource in [&MUTATING, &VALIDATING] {
+        delete(api, resource, NAME).await?;
     }
     for resource in &GUARDS {
         let query = Query { labels: Some(GUARD_SELECTOR), metadata_only: true, ..Query::default() };

@@ -83,7 +83,7 @@ fn key(namespace: Option<&str>, name: &str) -> String {
 }
 
 /// Resource versions of one resource are comparable numbers. 0 stands for one that is not.
-fn version(object: &Value) -> u64 {
+pub(super) fn version(object: &Value) -> u64 {
     object.resource_version().and_then(|version| version.parse().ok()).unwrap_or(0)
 }
 

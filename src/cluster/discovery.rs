@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::api::{Api, ApiError, Resource, group_version_path};
 use crate::{
-    companion::{Apis, kinds_in_use},
+    companion::{Apis, kinds_watched},
     config::Config,
     kinds::KINDS,
     object::{ApiKind, Object},
@@ -28,7 +28,7 @@ pub struct Served(BTreeMap<String, BTreeMap<String, Entry>>);
 
 /// The API versions that this configuration reads or writes.
 pub fn api_versions(config: &Config) -> BTreeSet<String> {
-    let kinds = kinds_in_use(config).into_iter().chain(KINDS.iter().map(|kind| kind.api.clone()));
+    let kinds = kinds_watched(config).into_iter().chain(KINDS.iter().map(|kind| kind.api.clone()));
     kinds.map(|kind| kind.api_version.into_owned()).chain(["v1".into(), "apps/v1".into()]).collect()
 }
 

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Replica,
     api::{Api, ApiError, Resource},
-    cache::{Change, Happened},
+    cache::{self, Change, Happened},
     watch::Spec,
 };
 use crate::{
@@ -25,15 +25,15 @@ use crate::{
     object::{Object, set},
 };
 
-const LEASES: Resource = Resource::fixed("coordination.k8s.io/v1", "Lease", "leases");
-const NAME: &str = "trellis";
+pub const LEASES: Resource = Resource::fixed("coordination.k8s.io/v1", "Lease", "leases");
+pub const NAME: &str = "trellis";
 /// The version and configuration of the replica that started last. Replicas with another stand
 /// back, so that old and new ones never undo each other during a rollout or a rollback.
 const REVISION: &str = "trellis.garden/revision";
 /// Set by `trellis cleanup`. It holds until Trellis is registered again.
 const STOPPED: &str = "trellis.garden/stopped";
 
-fn holder(lease: &Value) -> Option<&str> {
+pub fn holder(lease: &Value) -> Option<&str> {
     lease.text("/spec/holderIdentity")
 }
 
@@ -62,6 +62,8 @@ pub struct Election {
     disturbed: Arc<Notify>,
     announced: bool,
     observer: Observer,
+    /// The version of the Lease that was last read or written.
+    version: u64,
 }
 
 impl Election {
@@ -80,6 +82,7 @@ impl Election {
             disturbed: Arc::default(),
             announced: false,
             observer: Observer::default(),
+            version: 0,
         }
     }
 
@@ -121,8 +124,23 @@ impl Election {
         let _ = timeout(self.duration / 6, self.disturbed.notified()).await;
     }
 
-    async fn read(&self, api: &Api) -> Result<Option<Value>, ApiError> {
-        api.get(&LEASES, Some(&self.replica.own_namespace), NAME).await
+    async fn read(&mut self, api: &Api) -> Result<Option<Value>, ApiError> {
+        let lease = api.get(&LEASES, Some(&self.replica.own_namespace), NAME).await?;
+        self.note_version(lease.as_ref().unwrap_or(&Value::Null));
+        Ok(lease)
+    }
+
+    /// The Lease changes all the time, so it is the first object to show that etcd was restored.
+    fn note_version(&mut self, lease: &Value) {
+        let version = cache::version(lease);
+        if version < std::mem::replace(&mut self.version, version) {
+            tracing::warn!(
+                "the Lease is older than before, as after a restore of etcd, so all is listed anew"
+            );
+            self.replica.watcher.relist();
+            // The revision in it is from the past, and no reason to stand back.
+            self.announced = false;
+        }
     }
 
     /// Returns the Lease, and a time no later than its start.
@@ -142,7 +160,7 @@ impl Election {
     }
 
     async fn try_acquire(&mut self) -> Result<Option<Value>, ApiError> {
-        let api = &self.replica.api;
+        let api = &self.replica.api.clone();
         let Some(mut lease) = self.read(api).await? else {
             // A replica that has seen a Lease cannot know that its holder has noticed the deletion.
             if self.observer.0.is_some()
@@ -193,13 +211,14 @@ impl Election {
 
     /// Renews the Lease until that fails, and says why. It gives up a third of the duration before
     /// another replica may take over.
-    async fn hold(&self, lease: &mut Value, mut renewed: Instant) -> &'static str {
+    async fn hold(&mut self, lease: &mut Value, mut renewed: Instant) -> &'static str {
         loop {
             let deadline = renewed + self.duration * 2 / 3;
             let turn = async {
                 self.next_turn().await;
                 let started = Instant::now();
-                (started, self.renew(&self.replica.api.until(started + self.duration / 3), lease).await)
+                let api = self.replica.api.until(started + self.duration / 3);
+                (started, self.renew(&api, lease).await)
             };
             match timeout_at(deadline, turn).await {
                 Err(_) => return "the Lease could not be renewed in time",
@@ -211,7 +230,7 @@ impl Election {
     }
 
     /// Returns the reason to step down, if there is one.
-    async fn renew(&self, api: &Api, lease: &mut Value) -> Result<Option<&'static str>, ApiError> {
+    async fn renew(&mut self, api: &Api, lease: &mut Value) -> Result<Option<&'static str>, ApiError> {
         loop {
             if holder(lease) != Some(&self.identity) {
                 return Ok(Some("the Lease was taken away"));
@@ -229,10 +248,11 @@ impl Election {
                 Err(error) => return Err(error),
             }
         }
+        self.note_version(lease);
         Ok(None)
     }
 
-    async fn release(&self) -> Result<(), ApiError> {
+    async fn release(&mut self) -> Result<(), ApiError> {
         let api = self.replica.api.until(Instant::now() + Duration::from_secs(2));
         while let Some(mut lease) =
             self.read(&api).await?.filter(|lease| holder(lease) == Some(&self.identity))

@@ -8,7 +8,7 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    api::{Api, Query, Resource},
+    api::{Api, NAMESPACES, Query, Resource},
     discovery::{self, Served},
     identity::Identity,
     lookup::Lookup,
@@ -33,6 +33,8 @@ pub struct Survey {
     pub parents: Vec<ParentReport>,
     /// Marked objects whose parent is not stored.
     pub orphans: Vec<(ParentKey, Value)>,
+    /// Namespaces that have outlived their parent.
+    pub kept: Vec<Value>,
     /// Trellis's own VirtualServices that route to an API server.
     pub sni_routes: usize,
     /// Resources that could not be listed, each with its cause. The survey may be incomplete.
@@ -61,6 +63,9 @@ pub async fn survey(api: &Api, config: Arc<Config>, own_namespace: &str) -> Resu
     let mut survey = Survey::default();
     let served = Served::discover(api, &config).await.map_err(|error| error.to_string())?;
     let mut marked = survey.list_marked(api, &served).await?;
+    let kept = Query { labels: Some(marks::KEPT_SELECTOR), metadata_only: true, ..Query::default() };
+    // If this fails, so has the listing of marked Namespaces, which `unread` says.
+    survey.kept = api.list(&NAMESPACES, kept).await.unwrap_or_default();
     let mut parents = Vec::new();
     for kind in KINDS {
         let resource = Resource::of_parent(kind);
@@ -149,7 +154,9 @@ async fn report(
         if let (State::Drifted, Some(live), Ok(resource)) = (&state, &live, lookup.resource(&companion.id)) {
             let wanted = marks::confirmed(companion, kind, &object);
             // A user who may only read cannot ask for the dry run, and is shown the suspicion.
-            if matches!(write::would_change(&lookup.api, &resource, live, &wanted).await, Ok(false)) {
+            let is_futile =
+                matches!(write::would_change(&lookup.api, &resource, live, &wanted).await, Ok(false));
+            if is_futile && marks::first_rewritten(live, &wanted).is_none() {
                 state = State::InPlace;
             }
         }
@@ -160,7 +167,7 @@ async fn report(
     let writable = companions.iter().filter(|report| !matches!(report.state, State::Taken(_)));
     let writable: Vec<_> = writable.map(|report| report.companion.id.clone()).collect();
     let fate = |found: &Value| match state::surplus(&derivation, found) {
-        Surplus::Prune | Surplus::Unmark if !state::may_prune(&derivation, &writable, found) => Surplus::Stay,
+        _ if !state::may_prune(&derivation, &writable, found) => Surplus::Stay,
         fate => fate,
     };
     let surplus = surplus.map(|found| (fate(&found), found)).collect();

@@ -1,12 +1,12 @@
-//! Changing an existing companion, as gently as the API server allows.
+//! Changing, giving back and deleting an existing companion, as gently as the API server allows.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::api::{Api, ApiError, Resource};
 use crate::{
-    companion::{drift, marks},
+    companion::{adoption, drift, marks},
     metrics::METRICS,
-    object::{ApiKind, CONFIG_MAP, Object, SECRET, set},
+    object::{ApiKind, Object, set},
 };
 
 pub fn count(kind: &ApiKind, action: &str) {
@@ -60,10 +60,10 @@ pub async fn update(api: &Api, resource: &Resource, live: &Value, wanted: &Value
         Err(error) if is_invalid(&error) => error,
         merged => return merged,
     };
-    // What is left is an immutable field. Only kinds that hold nothing but what was derived are made
+    // What is left is an immutable field. Only objects that hold nothing but what was derived are made
     // anew, and only if the new object is valid: then its dry run fails on the name alone.
     let kind = &resource.kind;
-    if !(*kind == CONFIG_MAP || *kind == SECRET || kind.is_grant()) {
+    if marks::is_borrowed(live) || !(kind.holds_values() || kind.is_grant()) {
         return Err(refusal);
     }
     match api.dry_run().create(resource, wanted).await {
@@ -78,6 +78,64 @@ pub async fn recreate(
     seen: &Value,
     wanted: &Value,
 ) -> Result<Value, ApiError> {
-    api.delete(resource, seen).await?;
+    delete(api, resource, seen).await?;
     api.create(resource, wanted).await
+}
+
+/// Deletes the object while it is still `seen`. A grant is in force for as long as it exists, so its
+/// finalizers are removed.
+pub async fn delete(api: &Api, resource: &Resource, seen: &Value) -> Result<(), ApiError> {
+    if !seen.is_deleting() {
+        api.delete(resource, seen).await?;
+        count(&resource.kind, "delete");
+    }
+    if !resource.kind.is_grant() {
+        return Ok(());
+    }
+    let live = api.get(resource, seen.namespace(), seen.name()).await?;
+    let Some(held) = live.filter(|live| live.uid() == seen.uid()) else { return Ok(()) };
+    match api
+        .merge(resource, &any_version(&held), json!({"metadata": {"uid": held.uid(), "finalizers": null}}))
+        .await
+    {
+        Err(error) if !error.is_absent() => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// Ends a grant, however often its holder writes to it meanwhile.
+pub async fn revoke(api: &Api, resource: &Resource, seen: &Value) -> Result<(), ApiError> {
+    if marks::is_borrowed(seen) {
+        give_back(api, resource, seen).await.map(drop)
+    } else {
+        delete(api, resource, &any_version(seen)).await
+    }
+}
+
+/// Names the same object, but makes no precondition of its version.
+fn any_version(seen: &Value) -> Value {
+    let mut object = seen.clone();
+    set(&mut object, &["metadata", "resourceVersion"], Value::Null);
+    object
+}
+
+/// Takes Trellis's fields and marks off a borrowed object, and puts back what they had replaced.
+pub async fn give_back(api: &Api, resource: &Resource, seen: &Value) -> Result<Value, ApiError> {
+    let restoration = adoption::restoration(seen);
+    // The marks go last, so that a pass which is cut short is taken up again.
+    let mut first = restoration.clone();
+    set(&mut first, &["metadata", "labels", marks::MANAGED_BY], "trellis");
+    let restored = api.merge(resource, seen, first).await?;
+    let marks_only =
+        while_unchanged(&resource.kind.object(seen.namespace(), seen.name(), marks::only(seen)), &restored);
+    let bare = match api.apply(resource, &marks_only).await {
+        // The object is not valid without them, so they stay.
+        Err(error) if is_invalid(&error) => restored,
+        applied => applied?,
+    };
+    let mut last = marks::removal(seen);
+    set(&mut last, &["metadata", "labels", marks::MANAGED_BY], restoration.label(marks::MANAGED_BY));
+    let given_back = api.merge(resource, &bare, last).await?;
+    count(&resource.kind, "unmark");
+    Ok(given_back)
 }

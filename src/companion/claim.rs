@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
-use super::{Companion, Evidence, Facts, Owner, Step, drift, marks};
-use crate::object::{NAMESPACE, Object, ObjectRef};
-
-/// The field manager of Gardener's local provider.
-const UPSTREAM_MANAGER: &str = "gardener-extension-provider-local";
+use super::{
+    Companion, Evidence, Facts, Owner, Step,
+    adoption::{self, Ownership},
+    marks,
+};
+use crate::object::{Object, ObjectRef};
 
 /// Trellis never makes, marks or deletes these Namespaces.
 pub fn is_protected(id: &ObjectRef, own_namespace: &str) -> bool {
@@ -28,41 +29,46 @@ pub enum Holder {
     Adoptable {
         needs_trust: bool,
     },
-    /// Someone else, in words that follow the object's name.
+    /// It could be adopted, but that would lose someone's values. The text continues its name.
+    Clash(String),
+    /// Someone else has it. The text continues its name.
     Other(String),
 }
 
 pub fn holder(owner: &Owner, companion: &Companion, found: &Value, facts: &Facts) -> Holder {
+    let unless_clash = |holder| adoption::clash(companion, found).map_or(holder, Holder::Clash);
     match marks::parent_of(found) {
-        Some(parent) if parent == owner.key.as_str() => Holder::Parent,
-        Some(parent) => Holder::Other(format!("belongs to {parent}")),
-        None => match evidence(owner, companion, found, facts) {
-            Evidence::None => Holder::Other("exists, and nothing shows that it is this parent's".into()),
-            evidence => Holder::Adoptable { needs_trust: evidence == Evidence::Weak },
+        Some(parent) if parent != owner.key.as_str() => Holder::Other(format!("belongs to {parent}")),
+        Some(_) if !marks::is_borrowed(found) => Holder::Parent,
+        Some(_) if companion.adopts(found) => Holder::Adoptable { needs_trust: false },
+        Some(_) => unless_clash(Holder::Parent),
+        None => match adoption::evidence(owner, companion, found, facts) {
+            Evidence::None => Holder::Other(unclaimed(owner, companion, found)),
+            evidence => {
+                let adoptable = Holder::Adoptable { needs_trust: evidence == Evidence::Weak };
+                let is_borrowed = adoption::ownership(owner, companion, found, facts) == Ownership::Borrowed;
+                if is_borrowed { unless_clash(adoptable) } else { adoptable }
+            }
         },
     }
 }
 
-fn evidence(owner: &Owner, companion: &Companion, found: &Value, facts: &Facts) -> Evidence {
-    let own = owner.kind.lifecycle.home.as_ref().zip(owner.home);
-    if companion.id.is_namespace() {
-        let home = own.filter(|(_, name)| *name == companion.id.name);
-        return home.map_or(Evidence::None, |(home, _)| (home.evidence)(owner.object, found));
-    }
-    let inside = own.filter(|(_, name)| companion.id.namespace.as_deref() == Some(name)).is_some_and(
-        |(home, name)| {
-            let namespace = facts.get(&NAMESPACE.named(None, name)).and_then(Option::as_ref);
-            namespace.is_some_and(|namespace| match marks::parent_of(namespace) {
-                Some(parent) => parent == owner.key.as_str(),
-                None => (home.evidence)(owner.object, namespace) != Evidence::None,
-            })
-        },
-    );
-    let written_by =
-        |manager| found.items("/metadata/managedFields").iter().any(|entry| entry["manager"] == manager);
-    // The last case is a companion that was kept, or stripped of every mark.
-    let ours_once = written_by(drift::MANAGER) && drift::body_covers(found, &companion.object);
-    if inside || written_by(UPSTREAM_MANAGER) || ours_once { Evidence::Strong } else { Evidence::None }
+fn unclaimed(owner: &Owner, companion: &Companion, found: &Value) -> String {
+    let why = match found.annotation(marks::KEPT_FROM) {
+        Some(former) => format!("was kept when {former} was deleted"),
+        None => "exists, and nothing shows that it is this parent's".into(),
+    };
+    if companion.id.is_namespace() { format!("{why}. {}", how_to_give(owner, &companion.id)) } else { why }
+}
+
+/// The command that gives a Namespace to a parent. Both names are DNS names, so a shell reads them as they are.
+pub fn how_to_give(owner: &Owner, namespace: &ObjectRef) -> String {
+    format!(
+        "A trusted user can give it to this parent with `kubectl annotate namespace {} {}={}`",
+        namespace.name,
+        marks::ADOPT_BY,
+        owner.key
+    )
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -72,6 +78,8 @@ pub enum Action {
     TakeOver,
     Leave,
     Terminating,
+    /// It stays as it is, and the parent's condition will say why.
+    Warn(String),
     Refuse(String),
 }
 
@@ -115,8 +123,14 @@ pub fn decide(owner: &Owner, companion: &Companion, facts: &Facts, request: Requ
             anyone(Action::TakeOver)
         }
         Holder::Parent => trusted(Action::TakeOver, "is pending for another user's request for this name"),
+        Holder::Adoptable { needs_trust: true } if found.annotation(marks::KEPT_FROM).is_some() => {
+            trusted(Action::Leave, "was kept from an earlier parent, and may hold its data")
+        }
         Holder::Adoptable { needs_trust: true } => trusted(Action::Leave, "exists, and would be adopted"),
         Holder::Adoptable { needs_trust: false } => anyone(Action::Leave),
+        // Otherwise a tenant's object could keep an operator from changing the parent, and a kept home
+        // whose users have changed an object could never return.
+        Holder::Clash(why) => anyone(Action::Warn(why)),
         Holder::Other(who) => anyone(Action::Refuse(who)),
     }
 }
@@ -126,7 +140,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::companion::testing::Case;
+    use crate::{companion::testing::Case, object::NAMESPACE};
 
     fn decide_on(case: &Case, found: Value) -> (Action, bool) {
         let companion = case.companion(found["kind"].as_str().unwrap());
@@ -146,8 +160,9 @@ mod tests {
     #[test]
     fn leftovers_go_to_the_same_requester_or_a_trusted_one() {
         let case = Case::kubexcloud("dev");
-        let pending =
-            |by| marks::pending(&case.companion("Namespace"), &case.owner(), by, jiff::Timestamp::UNIX_EPOCH);
+        let pending = |by| {
+            marks::pending(&case.companion("Namespace"), &case.owner(), None, by, jiff::Timestamp::UNIX_EPOCH)
+        };
         assert_eq!(decide_on(&case, pending("tenant")), (Action::TakeOver, false));
         assert_eq!(decide_on(&case, pending("neighbour")), (Action::TakeOver, true));
         assert_eq!(decide_on(&case, case.confirmed("Namespace")), (Action::Leave, true));
@@ -182,7 +197,7 @@ mod tests {
             service["metadata"]["managedFields"] = json!([{"manager": manager}]);
             decide_on(&case, service).0
         };
-        assert_eq!(written_by(UPSTREAM_MANAGER), Action::Leave);
+        assert_eq!(written_by("gardener-extension-provider-local"), Action::Leave);
         assert!(matches!(written_by("kubectl"), Action::Refuse(_)));
     }
 

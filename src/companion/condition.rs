@@ -58,6 +58,15 @@ pub fn was_in_place(parent: &Value, id: &ObjectRef) -> bool {
     list.split(", ").any(|entry| entry == listed(id))
 }
 
+/// What the parent's condition says is wrong, if it has this reason and is about the current spec.
+pub fn reported_problems(parent: &Value, reason: Progress) -> Option<&str> {
+    let condition = find(parent, READY).filter(|condition| condition["reason"] == format!("{reason:?}"))?;
+    let generation = &condition["observedGeneration"];
+    let message = condition.text("/message")?;
+    let problems = message.rsplit_once(IN_PLACE).map_or(message, |(problems, _)| problems);
+    (generation.is_null() || *generation == parent["metadata"]["generation"]).then_some(problems)
+}
+
 pub fn rfc3339(time: Timestamp) -> String {
     format!("{time:.0}")
 }

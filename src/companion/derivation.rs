@@ -48,6 +48,8 @@ pub struct Companion {
     pub required: bool,
     /// It is written at admission. Otherwise it waits until the parent is stored.
     pub before_storage: bool,
+    /// Existing objects with these labels become the definition's, as if Trellis had made them.
+    pub adopt: Option<custom::Selector>,
 }
 
 /// The order of writes. Companions of one step do not depend on each other.
@@ -69,7 +71,20 @@ impl Companion {
     pub fn new(definition: &str, object: Value) -> Self {
         let id = ObjectRef::of(&object);
         let before_storage = !id.kind.is_grant();
-        Self { definition: definition.into(), id, object, required: true, before_storage }
+        Self { definition: definition.into(), id, object, required: true, before_storage, adopt: None }
+    }
+
+    /// The definition's `adopt` selects this object.
+    pub fn adopts(&self, found: &Value) -> bool {
+        self.adopt.as_ref().is_some_and(|selector| selector.matches(found))
+    }
+
+    /// The start of a message about a write that failed.
+    pub fn failed_to(&self, verb: &str) -> String {
+        match is_builtin(&self.definition) {
+            true => format!("cannot {verb} {}", self.id),
+            false => format!("cannot {verb} {} of definition {:?}", self.id, self.definition),
+        }
     }
 
     pub fn step(&self) -> Step {
@@ -102,6 +117,9 @@ pub enum Leftovers {
     Prune,
     /// They stay and lose their marks.
     Keep,
+    /// The definition fails for this parent. Its objects stay as they are, but its grants end: otherwise
+    /// a tenant could keep one by making the definition fail.
+    RevokeGrants,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -113,8 +131,10 @@ pub struct Derivation {
     pub waiting: Vec<Shortfall>,
     /// It cannot be derived. See `refusals`.
     pub failed: Vec<Shortfall>,
-    /// The definitions whose answer is complete, even if empty. Only their leftovers are touched.
+    /// What becomes of each definition's leftovers. One that waits for an input, or is off, has no entry.
     pub settled: BTreeMap<String, Leftovers>,
+    /// The user's definitions were evaluated, so one that is neither settled nor waiting has been deleted.
+    pub has_all_definitions: bool,
     /// Objects that were asked for and are not among the facts: look them up and derive again.
     pub needs: BTreeSet<ObjectRef>,
     /// Existing objects that cannot be updated, so are deleted and made anew.
@@ -135,6 +155,12 @@ impl Derivation {
 
     pub fn gives(&self, id: &ObjectRef) -> bool {
         self.companions.iter().any(|companion| companion.id == *id)
+    }
+
+    /// It lacks a grant that `before` gives, or gives that grant differently.
+    pub fn revokes(&self, before: &Self) -> bool {
+        let is_given = |grant: &Companion| self.companions.iter().any(|now| now.object == grant.object);
+        before.companions.iter().any(|companion| companion.id.kind.is_grant() && !is_given(companion))
     }
 
     /// An object from the cluster. One that was not looked up yet reads as absent, and is asked for.
@@ -205,6 +231,7 @@ pub fn derive(kind: &Kind, parent: &Value, context: &Context) -> Derivation {
     if kind.derives(context.config) && !resting {
         (kind.lifecycle.derive)(parent, context, &mut derivation);
         custom::derive(kind, parent, context, &mut derivation);
+        derivation.has_all_definitions = true;
     }
     derivation
 }

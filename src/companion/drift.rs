@@ -6,6 +6,8 @@ use crate::object::{Object, set};
 
 /// The field manager of everything that Trellis derives.
 pub const MANAGER: &str = "trellis";
+/// Writes marks, finalizers and status, which a later apply by `MANAGER` must not take away.
+pub const PATCH_MANAGER: &str = "trellis-patch";
 
 fn is_empty(value: &Value) -> bool {
     match value {
@@ -33,7 +35,7 @@ pub fn covers(found: &Value, wanted: &Value) -> bool {
 }
 
 /// The top-level fields that say what an object does, such as `spec` and `data`.
-fn body(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+pub fn body(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
     let fields = object.as_object().into_iter().flatten();
     fields.filter(|(key, _)| !matches!(key.as_str(), "apiVersion" | "kind" | "metadata" | "status"))
 }
@@ -60,7 +62,7 @@ pub fn is_same(before: &Value, after: &Value) -> bool {
 }
 
 /// Someone besides Trellis may have written the body.
-fn is_shared(object: &Value) -> bool {
+pub fn is_shared(object: &Value) -> bool {
     let Some(entries) = object["metadata"]["managedFields"].as_array() else { return false };
     let writes_body = |entry: &Value| {
         let mut fields = entry["fieldsV1"].as_object().into_iter().flatten();
@@ -68,6 +70,14 @@ fn is_shared(object: &Value) -> bool {
     };
     let ours = |entry: &Value| entry["manager"] == MANAGER;
     !entries.iter().any(ours) || entries.iter().any(|entry| !ours(entry) && writes_body(entry))
+}
+
+/// The field managers that own the field at `path`. An empty path gives all managers of the object.
+pub fn managers_of<'a>(object: &'a Value, path: &'a [&str]) -> impl Iterator<Item = &'a str> {
+    let owns = |entry: &&Value| {
+        path.iter().try_fold(&entry["fieldsV1"], |fields, key| fields.get(format!("f:{key}"))).is_some()
+    };
+    object.items("/metadata/managedFields").iter().filter(owns).filter_map(|entry| entry.text("/manager"))
 }
 
 /// Shrinks `managedFields`, the larger half of most objects, to what `is_shared` reads from it.

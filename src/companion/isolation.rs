@@ -1,10 +1,10 @@
-//! The policy that both kinds of Project give their namespace.
+//! The policies that both kinds of Project give their namespace.
 
 use serde_json::{Value, json};
 
-use super::{Companion, Context, Derivation, marks};
+use super::{Context, Derivation, marks};
 use crate::{
-    config::{Builtin, Config, PolicyKind},
+    config::{Builtin, Config, PolicyKind, Projects},
     object::{ApiKind, CILIUM_POLICY, NAMESPACE, NETWORK_POLICY, Object},
 };
 
@@ -17,20 +17,18 @@ pub fn project_kinds(config: &Config) -> Vec<ApiKind> {
     namespace.into_iter().chain(policies.into_iter().flatten()).collect()
 }
 
-/// Admits traffic from the home itself and the configured namespaces. Egress stays open.
+/// Admits traffic from the home itself and the configured sources. Egress stays open.
 pub fn derive(context: &Context, derivation: &mut Derivation, home: &str, wanted: bool) {
     let projects = &context.config.projects;
     if !derivation.begin(context, Builtin::IsolationPolicy) || !projects.isolate || !wanted {
         return;
     }
-    let cilium = projects.policy_kind == PolicyKind::Auto && context.apis.serves(&CILIUM_POLICY);
-    let policy = if cilium { cilium_policy } else { network_policy };
-    derivation.add(Builtin::IsolationPolicy, policy(home, &sources(context.config, home)));
-}
-
-/// What [`derive`] gives for an isolated home once Cilium is gone.
-pub fn without_cilium(config: &Config, home: &str) -> Companion {
-    Companion::new(Builtin::IsolationPolicy.definition(), network_policy(home, &sources(config, home)))
+    let sources = sources(context.config, home);
+    // Cilium's CRD does not show that Cilium enforces, so its policy never stands alone.
+    derivation.add(Builtin::IsolationPolicy, network_policy(home, &sources, projects));
+    if projects.policy_kind == PolicyKind::Auto && context.apis.serves(&CILIUM_POLICY) {
+        derivation.add(Builtin::IsolationPolicy, cilium_policy(home, &sources, projects));
+    }
 }
 
 /// It is a parent's isolation policy, of either kind.
@@ -49,23 +47,27 @@ fn sources<'a>(config: &'a Config, home: &'a str) -> Vec<&'a str> {
     sources
 }
 
-fn cilium_policy(home: &str, sources: &[&str]) -> Value {
+fn cilium_policy(home: &str, sources: &[&str], projects: &Projects) -> Value {
     // The colon matters: Cilium accepts `k8s.` too, and then matches no pod.
-    let rule = |source| {
-        json!({
-            "endpointSelector": {},
-            "ingress": [{"fromEndpoints": [{"matchLabels": {"k8s:io.kubernetes.pod.namespace": source}}]}],
-        })
-    };
-    CILIUM_POLICY.object(Some(home), NAME, json!({"specs": sources.iter().map(rule).collect::<Value>()}))
+    let from_namespace =
+        |source| json!({"fromEndpoints": [{"matchLabels": {"k8s:io.kubernetes.pod.namespace": source}}]});
+    let (ranges, entities) = (&projects.allow_cidrs, &projects.allow_entities);
+    let peers = sources
+        .iter()
+        .map(from_namespace)
+        .chain((!ranges.is_empty()).then(|| json!({"fromCIDR": ranges})))
+        .chain((!entities.is_empty()).then(|| json!({"fromEntities": entities})));
+    let specs: Value = peers.map(|peer| json!({"endpointSelector": {}, "ingress": [peer]})).collect();
+    CILIUM_POLICY.object(Some(home), NAME, json!({"specs": specs}))
 }
 
-fn network_policy(home: &str, sources: &[&str]) -> Value {
+fn network_policy(home: &str, sources: &[&str], projects: &Projects) -> Value {
     let peer = |source: &&str| match *source == home {
         true => json!({"podSelector": {}}),
         false => json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": source}}}),
     };
-    let ingress = json!([{"from": sources.iter().map(peer).collect::<Value>()}]);
+    let ranges = projects.allow_cidrs.iter().map(|cidr| json!({"ipBlock": {"cidr": cidr}}));
+    let ingress = json!([{"from": sources.iter().map(peer).chain(ranges).collect::<Value>()}]);
     NETWORK_POLICY.object(
         Some(home),
         NAME,

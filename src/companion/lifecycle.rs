@@ -12,7 +12,7 @@ use crate::{
     config::{Builtin, Config},
     custom,
     kinds::{KINDS, Kind, shoot},
-    object::{ApiKind, Object},
+    object::{ApiKind, GRANTS, Object},
 };
 
 pub const FINALIZER: &str = "trellis.garden/companions";
@@ -137,6 +137,14 @@ pub fn kinds_in_use(config: &Config) -> Vec<ApiKind> {
     let mut seen = BTreeSet::new();
     let all = built_in.chain(shoot::companions::identity::seed_kinds(config)).chain(own);
     all.filter(|kind| seen.insert(kind.clone())).collect()
+}
+
+/// Those, and every kind of grant: a deleted definition's grants must be found, whatever their kind.
+pub fn kinds_watched(config: &Config) -> Vec<ApiKind> {
+    let mut kinds = kinds_in_use(config);
+    let unused = GRANTS.into_iter().filter(|kind| config.derive && !kinds.contains(kind)).collect::<Vec<_>>();
+    kinds.extend(unused);
+    kinds
 }
 
 pub fn inputs_in_use(config: &Config) -> Vec<Input> {

@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Companion, Facts, Owner, ParentKey, isolation};
+use super::{Companion, Owner, ParentKey};
 use crate::{
-    config::Builtin,
+    config::{Builtin, is_builtin},
     digest::short_sha256,
     kinds::Kind,
     object::{Object, ObjectRef, set},
@@ -18,6 +18,8 @@ pub const PENDING: &str = "trellis.garden/pending";
 pub const PENDING_SINCE: &str = "trellis.garden/pending-since";
 /// The requester, while pending.
 pub const PENDING_BY: &str = "trellis.garden/pending-by";
+/// On a pending Namespace that nobody has written into. Only such a Namespace is ever swept.
+pub const UNUSED: &str = "trellis.garden/unused";
 pub const PARENT: &str = "trellis.garden/parent";
 pub const PARENT_UID: &str = "trellis.garden/parent-uid";
 pub const DEFINITION: &str = "trellis.garden/definition";
@@ -29,6 +31,17 @@ const LABEL_KEYS: &str = "trellis.garden/labels";
 const ANNOTATION_KEYS: &str = "trellis.garden/annotations";
 /// On an object that existed before its parent had it.
 pub const ADOPTED: &str = "trellis.garden/adopted";
+/// On an adopted object that stays its maker's: the values that Trellis overwrote, as a merge patch.
+pub const ORIGINAL: &str = "trellis.garden/original";
+
+/// A label on a Namespace that has outlived its parent, and an annotation that names that parent.
+pub const KEPT: &str = "trellis.garden/kept";
+pub const KEPT_SELECTOR: &str = "trellis.garden/kept=true";
+pub const KEPT_FROM: &str = "trellis.garden/kept-from";
+/// A trusted user gives an existing Namespace to the parent that this annotation names.
+pub const ADOPT_BY: &str = "trellis.garden/adopt-by";
+/// On a parent whose home is marked `KEEP`: the UID of that home. A backup of the parent carries it.
+pub const KEPT_HOME: &str = "trellis.garden/kept-home";
 
 pub const KEEP: &str = "trellis.garden/keep";
 pub const UPSTREAM_KEEP: &str = "namespace.gardener.cloud/keep-after-project-deletion";
@@ -57,16 +70,44 @@ pub fn is_kept(object: &Value) -> bool {
     object.flag(KEEP) || object.flag(UPSTREAM_KEEP)
 }
 
+/// Someone else made this companion, and Trellis only keeps some of its fields. It is never deleted.
+pub fn is_borrowed(object: &Value) -> bool {
+    // Format 1 has no `ORIGINAL`. What it adopted for a built-in came from the former controller.
+    let for_definition =
+        object.flag(ADOPTED) && definer(object).is_some() && !ObjectRef::of(object).is_namespace();
+    object.annotation(ORIGINAL).is_some() || for_definition
+}
+
+/// The name of the user's definition that a marked object belongs to. `None` for a built-in.
+pub fn definer(object: &Value) -> Option<&str> {
+    object.annotation(DEFINITION).filter(|definition| !is_builtin(definition))
+}
+
+/// The first mark of `wanted` that `written` lacks or has with another value.
+pub fn first_rewritten(written: &Value, wanted: &Value) -> Option<&'static str> {
+    let label = [MANAGED_BY, PENDING].into_iter().find(|key| written.label(key) != wanted.label(key));
+    let annotations = [PARENT, PARENT_UID, DEFINITION, DIGEST];
+    label.or_else(|| annotations.into_iter().find(|key| written.annotation(key) != wanted.annotation(key)))
+}
+
+/// Says that [`first_rewritten`] has found `key`.
+pub fn rewritten(id: &ObjectRef, key: &str) -> String {
+    format!(
+        "another webhook rewrites {key} on {id}, so Trellis can neither watch nor guard it. \
+         Make that webhook leave the key alone"
+    )
+}
+
 /// It is one of a Shoot's built-in routes or host claims.
 pub fn is_route(object: &Value) -> bool {
     object.annotation(DEFINITION) == Some(Builtin::Routing.definition())
 }
 
-fn name_hash(id: &ObjectRef) -> String {
+pub(super) fn name_hash(id: &ObjectRef) -> String {
     short_sha256(id.to_string(), 8)
 }
 
-fn annotate(object: &mut Value, key: &str, value: impl Into<Value>) {
+pub(super) fn annotate(object: &mut Value, key: &str, value: impl Into<Value>) {
     set(object, &["metadata", "annotations", key], value);
 }
 
@@ -95,90 +136,73 @@ pub fn confirmed(companion: &Companion, kind: &Kind, parent: &Value) -> Value {
     object
 }
 
-/// The companion as admission writes it.
-pub fn pending(companion: &Companion, owner: &Owner, requester: &str, now: Timestamp) -> Value {
+/// The companion as admission writes it. `found` is the leftover of an earlier try, if there is one.
+pub fn pending(
+    companion: &Companion,
+    owner: &Owner,
+    found: Option<&Value>,
+    requester: &str,
+    now: Timestamp,
+) -> Value {
     let mut object = confirmed(companion, owner.kind, owner.object);
-    mark_pending(&mut object, requester, now);
+    set(&mut object, &["metadata", "labels", PENDING], "true");
+    annotate(&mut object, PENDING_SINCE, format!("{now:.3}"));
+    annotate(&mut object, PENDING_BY, requester);
+    if companion.id.is_namespace() && found.is_none_or(|found| found.flag(UNUSED)) {
+        annotate(&mut object, UNUSED, "true");
+    }
     object
 }
 
-/// The merge patch that starts the grace of `found` anew. One that is pending stays its requester's.
-pub fn pending_anew(found: &Value, requester: &str, now: Timestamp) -> Value {
-    let mut patch = Value::Null;
-    mark_pending(&mut patch, found.annotation(PENDING_BY).unwrap_or(requester), now);
-    patch
-}
-
-fn mark_pending(object: &mut Value, requester: &str, now: Timestamp) {
-    set(object, &["metadata", "labels", PENDING], "true");
-    annotate(object, PENDING_SINCE, format!("{now:.3}"));
-    annotate(object, PENDING_BY, requester);
+/// Nothing but the marks that say whose `found` is. Applying this removes Trellis's other fields.
+pub fn only(found: &Value) -> Value {
+    let present = |key| Some((key, found.annotation(key)?));
+    let annotations: Value =
+        [PARENT, PARENT_UID, DEFINITION, DIGEST].into_iter().filter_map(present).collect();
+    json!({"metadata": {"labels": {MANAGED_BY: "trellis"}, "annotations": annotations}})
 }
 
 /// The merge patch that binds a companion to its stored parent.
 pub fn confirmation(parent: &Value) -> Value {
     json!({"metadata": {
         "labels": {MANAGED_BY: "trellis", PENDING: null},
-        "annotations": {PENDING_SINCE: null, PENDING_BY: null, PARENT_UID: parent.uid()},
+        "annotations": {PENDING_SINCE: null, PENDING_BY: null, UNUSED: null, PARENT_UID: parent.uid()},
     }})
 }
 
-/// The merge patch that adopts `found`. Upstream's owner reference goes, or the garbage collector
-/// would bypass the safeguards of release.
-pub fn adoption(owner: &Owner, companion: &Companion, found: &Value, facts: &Facts) -> Value {
-    let parent = owner.object;
-    let to_parent = |reference: &&Value| {
-        let api_version = reference.text("/apiVersion").unwrap_or("");
-        api_version.split('/').next() == Some(owner.kind.api.group())
-            && reference["kind"] == *owner.kind.api.kind
-            && reference["name"] == parent.name()
-    };
-    let (dropped, others): (Vec<_>, Vec<_>) =
-        found.items("/metadata/ownerReferences").iter().partition(to_parent);
-    let mut patch = confirmation(parent);
-    annotate(&mut patch, PARENT, owner.key.as_str());
-    annotate(&mut patch, DEFINITION, companion.definition.as_str());
-    annotate(&mut patch, DIGEST, format!("{}-adopted", name_hash(&companion.id)));
-    if !dropped.is_empty() {
-        set(&mut patch, &["metadata", "ownerReferences"], json!((!others.is_empty()).then_some(others)));
-    }
-    if companion.id.is_namespace() {
-        // One that has only lost its marks must not lose its isolation with them.
-        let isolates =
-            |found: &Value| owner.has_marked(found) && isolation::is_policy(found) && !is_pending(found);
-        if !facts.values().flatten().any(isolates) {
-            annotate(&mut patch, ADOPTED, "true");
-        }
-        if !dropped.iter().any(|reference| reference.text("/uid") == parent.uid()) {
-            annotate(&mut patch, KEEP, "true");
-        }
-    } else {
-        annotate(&mut patch, ADOPTED, "true");
-    }
-    patch
-}
-
-/// The merge patch that leaves a companion to its users.
-pub fn removal(owner: &Owner, found: &Value) -> Value {
+/// The merge patch that leaves a companion to its users. A Namespace remembers whose it was.
+pub fn removal(found: &Value) -> Value {
     let mut labels = vec![MANAGED_BY, PENDING];
     let mut annotations = vec![
         PENDING_SINCE,
         PENDING_BY,
+        UNUSED,
         PARENT,
         PARENT_UID,
         DEFINITION,
         DIGEST,
         LABEL_KEYS,
         ANNOTATION_KEYS,
-        ADOPTED,
+        ORIGINAL,
         KEEP,
+        ADOPT_BY,
     ];
-    if let Some(home) = owner.kind.lifecycle.home.as_ref().filter(|_| ObjectRef::of(found).is_namespace()) {
-        labels.extend(home.project_labels);
-        annotations.extend(home.project_annotations);
+    let kept_from = parent_of(found).filter(|_| ObjectRef::of(found).is_namespace());
+    match kept_from.and_then(|key| Some(ParentKey::from_mark(key).parts()?.0)) {
+        // `ADOPTED` stays, so that a Namespace that was never isolated is not isolated when it returns.
+        Some(kind) => kind.lifecycle.home.iter().for_each(|home| {
+            labels.extend(home.project_labels);
+            annotations.extend(home.project_annotations);
+        }),
+        None => annotations.push(ADOPTED),
     }
     let nulls = |keys: Vec<&str>| keys.into_iter().map(|key| (key, Value::Null)).collect::<Value>();
-    json!({"metadata": {"labels": nulls(labels), "annotations": nulls(annotations)}})
+    let mut patch = json!({"metadata": {"labels": nulls(labels), "annotations": nulls(annotations)}});
+    if let Some(parent) = kept_from {
+        set(&mut patch, &["metadata", "labels", KEPT], "true");
+        annotate(&mut patch, KEPT_FROM, parent);
+    }
+    patch
 }
 
 #[cfg(test)]
@@ -204,16 +228,13 @@ mod tests {
     }
 
     #[test]
-    fn only_a_reference_to_this_very_parent_spares_an_adopted_namespace_the_keep_mark() {
-        let case = Case::kubexcloud("dev");
-        let keep = |uid: &str| {
-            let reference = json!({"apiVersion": "cloud.kubexcloud.com/v1alpha1", "kind": "Project", "name": "dev", "uid": uid});
-            let found = json!({"metadata": {"ownerReferences": [reference, {"kind": "Other"}]}});
-            let patch = adoption(&case.owner(), &case.companion("Namespace"), &found, &case.facts);
-            assert_eq!(patch["metadata"]["ownerReferences"], json!([{"kind": "Other"}]));
-            patch.flag(KEEP)
+    fn what_format_1_adopted_for_a_definition_is_borrowed() {
+        let borrowed = |kind: &str, definition: &str| {
+            let annotations = json!({ADOPTED: "true", DEFINITION: definition});
+            is_borrowed(&json!({"apiVersion": "v1", "kind": kind, "metadata": {"annotations": annotations}}))
         };
-        assert!(!keep(case.parent.uid().unwrap()));
-        assert!(keep("an-earlier-parent"));
+        assert!(borrowed("ConfigMap", "settings"));
+        assert!(!borrowed("Service", "builtin:localInfrastructure"));
+        assert!(!borrowed("Namespace", "stages"));
     }
 }

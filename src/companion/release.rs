@@ -1,24 +1,23 @@
-//! What goes, what stays and in which order, when a parent is deleted or was never stored.
+//! What goes, what stays and in which order, when a parent is deleted.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
-use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Owner, claim, isolation, marks};
-use crate::{
-    config::is_builtin,
-    object::{CONFIG_MAP, MANAGED_RESOURCE, Object, ObjectRef},
-};
+use super::{Owner, claim, marks};
+use crate::object::{CONFIG_MAP, MANAGED_RESOURCE, Object, ObjectRef};
 
-/// Whether a deleted parent's companions stay. `home` is its own Namespace, read live.
-pub fn keeps(owner: &Owner, home: Option<&Value>, crd_is_going: bool) -> bool {
+/// Whether a deleted parent's companions stay. `home` is its own Namespace, read live. `is_side_effect`
+/// says that nobody deleted this very parent: it goes with its CRD or with the namespace that it is in.
+pub fn keeps(owner: &Owner, home: Option<&Value>, is_side_effect: bool) -> bool {
     // A home that was never bound to this very parent may hold an earlier one's data.
     let doubtful = |home: &Value| {
         let earlier = !marks::is_pending(home) && home.annotation(marks::PARENT_UID) != owner.object.uid();
-        marks::is_kept(home) || !owner.has_marked(home) || earlier
+        let replaces_kept =
+            owner.object.annotation(marks::KEPT_HOME).is_some_and(|uid| Some(uid) != home.uid());
+        marks::is_kept(home) || !owner.has_marked(home) || earlier || replaces_kept
     };
-    crd_is_going
+    is_side_effect
         || marks::is_kept(owner.object)
         || owner.object.has_finalizer("orphan")
         || home.is_some_and(doubtful)
@@ -26,7 +25,11 @@ pub fn keeps(owner: &Owner, home: Option<&Value>, crd_is_going: bool) -> bool {
 
 #[derive(Default)]
 pub struct Fates<'a> {
+    /// Grants, which end whatever else stays.
+    pub revoke: Vec<&'a Value>,
     pub delete: Vec<&'a Value>,
+    /// Borrowed objects, which only lose Trellis's fields and marks.
+    pub give_back: Vec<&'a Value>,
     /// Without the home, which the caller unmarks last.
     pub unmark: Vec<&'a Value>,
 }
@@ -38,15 +41,22 @@ pub fn fates<'a>(owner: &Owner, marked: &'a [Value], keep: bool, own_namespace: 
         let id = ObjectRef::of(found);
         let is_home = id.is_namespace() && owner.own_namespace() == Some(&id.name);
         // Of Namespaces, only the home and those of a user's definition are known to go with this parent.
-        let defined = found.annotation(marks::DEFINITION).is_some_and(|name| !is_builtin(name));
+        let defined = marks::definer(found).is_some();
         let bound = found.annotation(marks::PARENT_UID) == owner.object.uid();
         let stray = id.is_namespace() && !is_home && !(defined && bound);
         if claim::is_protected(&id, own_namespace) || (is_home && keep) || (stray && marks::is_pending(found))
         {
             continue;
         }
-        let stays = !id.kind.is_grant() && (keep || stray || marks::is_kept(found));
-        if stays { fates.unmark.push(found) } else { fates.delete.push(found) }
+        if id.kind.is_grant() {
+            fates.revoke.push(found);
+        } else if keep || stray || marks::is_kept(found) {
+            fates.unmark.push(found);
+        } else if marks::is_borrowed(found) {
+            fates.give_back.push(found);
+        } else {
+            fates.delete.push(found);
+        }
     }
     fates
 }
@@ -73,48 +83,6 @@ pub fn next_to_delete<'a>(objects: &[&'a Value]) -> Vec<&'a Value> {
 
 pub fn is_namespace(object: &Value) -> bool {
     ObjectRef::of(object).is_namespace()
-}
-
-/// Whether `found`, one of an absent parent's `marked` objects, may go once it is overdue. A confirmed
-/// Namespace always stays, and so must its isolation.
-pub fn may_sweep(found: &Value, marked: &[Value]) -> bool {
-    let is_lasting_home = |home: &Value| {
-        is_namespace(home) && !marks::is_pending(home) && found.namespace() == Some(home.name())
-    };
-    marks::is_pending(found) && !(isolation::is_policy(found) && marked.iter().any(is_lasting_home))
-}
-
-/// Pending for longer than `grace`. One whose time cannot be read never is.
-pub fn is_overdue(object: &Value, grace: Duration, now: Timestamp) -> bool {
-    let age =
-        marks::pending_since(object).and_then(|since| Duration::try_from(now.duration_since(since)).ok());
-    age.is_some_and(|age| age > grace)
-}
-
-/// Tells others' work in a pending Namespace from what Trellis and Kubernetes put there.
-#[derive(Default)]
-pub struct Occupancy {
-    /// UIDs of our objects, and of what they control.
-    ours: BTreeSet<String>,
-}
-
-impl Occupancy {
-    /// Show it controllers before what they control.
-    pub fn is_foreign(&mut self, parent: &str, object: &Value) -> bool {
-        let standard = matches!(
-            (object.text("/kind"), object.name()),
-            (Some("ServiceAccount"), "default") | (Some("ConfigMap"), "kube-root-ca.crt")
-        );
-        let controlled = object
-            .items("/metadata/ownerReferences")
-            .iter()
-            .any(|reference| reference.text("/uid").is_some_and(|uid| self.ours.contains(uid)));
-        let ours = controlled || (marks::parent_of(object) == Some(parent) && marks::is_pending(object));
-        if ours {
-            self.ours.extend(object.uid().map(Into::into));
-        }
-        !ours && !standard
-    }
 }
 
 #[cfg(test)]
@@ -152,9 +120,10 @@ mod tests {
         let marked = [namespace("kxc-proj-dev"), namespace("stray"), namespace("kube-system"), grant];
         let names =
             |objects: &[&Value]| objects.iter().map(|object| object.name().to_owned()).collect::<Vec<_>>();
-        for (keep, deleted) in [(false, vec!["kxc-proj-dev", "grant"]), (true, vec!["grant"])] {
+        for (keep, deleted) in [(false, vec!["kxc-proj-dev"]), (true, vec![])] {
             let fates = fates(&case.owner(), &marked, keep, "trellis-system");
             assert_eq!(names(&fates.delete), deleted);
+            assert_eq!(names(&fates.revoke), ["grant"]);
             assert_eq!(names(&fates.unmark), ["stray"]);
         }
     }
@@ -179,27 +148,5 @@ mod tests {
             order.push(due.iter().map(|object| object["kind"].clone()).collect::<Value>());
         }
         assert_eq!(json!(order), json!([["ManagedResource"], ["Namespace"], ["ConfigMap"]]));
-    }
-
-    #[test]
-    fn a_pending_policy_is_swept_only_with_its_namespace() {
-        let case = Case::kubexcloud("dev");
-        let pending =
-            |kind| marks::pending(&case.companion(kind), &case.owner(), "tenant", Timestamp::UNIX_EPOCH);
-        assert!(may_sweep(&pending("NetworkPolicy"), &[pending("Namespace")]));
-        assert!(!may_sweep(&pending("NetworkPolicy"), &[case.confirmed("Namespace")]));
-        assert!(!may_sweep(&case.confirmed("NetworkPolicy"), &[pending("Namespace")]));
-    }
-
-    #[test]
-    fn a_restored_or_unreadable_pending_mark_is_not_overdue() {
-        let now: Timestamp = "2026-01-01T12:00:00Z".parse().unwrap();
-        let overdue = |since: &str, created: &str| {
-            let metadata = json!({"creationTimestamp": created, "labels": {marks::PENDING: "true"}, "annotations": {marks::PENDING_SINCE: since}});
-            is_overdue(&json!({"metadata": metadata}), Duration::from_secs(120), now)
-        };
-        assert!(overdue("2026-01-01T11:00:00Z", "2026-01-01T11:00:00Z"));
-        assert!(!overdue("2026-01-01T11:00:00Z", "2026-01-01T11:59:00Z"));
-        assert!(!overdue("yesterday", "2026-01-01T11:00:00Z"));
     }
 }

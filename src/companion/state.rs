@@ -1,6 +1,6 @@
 //! How a stored parent's companions stand. The reconciler acts on this; `status` and `diff` print it.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     Companion, Derivation, Facts, Leftovers, Owner,
@@ -44,9 +44,9 @@ pub fn assess(
     let Some(found) = facts.get(&companion.id).and_then(Option::as_ref) else { return State::Missing };
     let holder = claim::holder(owner, companion, found, facts);
     match holder {
-        Holder::Other(who) => State::Taken(who),
+        Holder::Other(who) | Holder::Clash(who) => State::Taken(who),
         _ if found.is_deleting() => State::Terminating,
-        _ if derivation.obsolete.contains(&companion.id) => State::Obsolete,
+        _ if derivation.obsolete.contains(&companion.id) && !marks::is_borrowed(found) => State::Obsolete,
         Holder::Adoptable { .. } => State::Adoptable,
         Holder::Parent => {
             let wanted = marks::confirmed(companion, owner.kind, owner.object);
@@ -76,9 +76,9 @@ pub fn is_bound(owner: &Owner, found: &Value) -> bool {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Surplus {
     Prune,
+    /// It is borrowed, so it only loses Trellis's fields and marks.
+    GiveBack,
     Unmark,
-    /// It may be for an update that is still on its way, so only the sweep's rules apply.
-    Pending,
     /// Its definition waits, fails, is switched off or was deleted.
     Stay,
 }
@@ -94,24 +94,59 @@ pub fn may_prune(derivation: &Derivation, in_place: &[ObjectRef], found: &Value)
 }
 
 pub fn surplus(derivation: &Derivation, found: &Value) -> Surplus {
-    let id = ObjectRef::of(found);
+    let (id, definition) = (ObjectRef::of(found), found.annotation(marks::DEFINITION).unwrap_or_default());
     let holds_data = id.is_namespace() || id.kind == VOLUME_CLAIM;
-    match found.annotation(marks::DEFINITION).and_then(|definition| derivation.settled.get(definition)) {
-        _ if marks::is_pending(found) => Surplus::Pending,
-        None => Surplus::Stay,
-        Some(Leftovers::Prune) if !holds_data && (id.kind.is_grant() || !marks::is_kept(found)) => {
-            Surplus::Prune
-        }
-        Some(_) => Surplus::Unmark,
+    let is_deleted = || {
+        derivation.has_all_definitions && derivation.waiting.iter().all(|wait| wait.definition != definition)
+    };
+    let goes = if marks::is_borrowed(found) { Surplus::GiveBack } else { Surplus::Prune };
+    match derivation.settled.get(definition) {
+        Some(Leftovers::Keep) => Surplus::Unmark,
+        Some(Leftovers::Prune | Leftovers::RevokeGrants) if id.kind.is_grant() => goes,
+        None if id.kind.is_grant() && is_deleted() => goes,
+        None | Some(Leftovers::RevokeGrants) => Surplus::Stay,
+        Some(Leftovers::Prune) if holds_data || marks::is_kept(found) => Surplus::Unmark,
+        Some(Leftovers::Prune) => goes,
+    }
+}
+
+/// The pending `found` was written for a create of this name that was never stored, so it is not this
+/// parent's. Its home is the exception: whichever try made that, the parent lives in it now.
+pub fn is_from_another_try(owner: &Owner, found: &Value) -> bool {
+    let is_home = ObjectRef::of(found).is_namespace() && owner.home == Some(found.name());
+    found.annotation(marks::PARENT_UID) != owner.object.uid() && !is_home
+}
+
+/// What keeps a home's keep mark and its parent's record of it in step.
+#[derive(Debug, PartialEq)]
+pub enum KeepRecord {
+    /// A merge patch for the parent.
+    UpdateParent(Value),
+    /// A merge patch for the home, which has taken the place of one that was to be kept.
+    MarkHome(Value),
+}
+
+/// A parent that is restored before its home gets a new Namespace, and the restore then skips the old
+/// one with its keep mark. So the parent records that mark, too.
+pub fn keep_record(parent: &Value, home: &Value) -> Option<KeepRecord> {
+    let annotation = |key: &str, value: Option<&str>| json!({"metadata": {"annotations": {key: value}}});
+    let recorded = parent.annotation(marks::KEPT_HOME);
+    match (marks::is_kept(home), recorded == home.uid()) {
+        (true, true) => None,
+        (true, false) => Some(KeepRecord::UpdateParent(annotation(marks::KEPT_HOME, home.uid()))),
+        // Someone has removed the mark from this very home.
+        (false, true) => Some(KeepRecord::UpdateParent(annotation(marks::KEPT_HOME, None))),
+        (false, false) => recorded.map(|_| KeepRecord::MarkHome(annotation(marks::KEEP, Some("true")))),
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
-    use crate::companion::testing::Case;
+    use crate::{
+        companion::{Shortfall, testing::Case},
+        object::GRANTS,
+    };
 
     #[test]
     fn each_difference_has_its_state() {
@@ -136,8 +171,13 @@ mod tests {
         let (case, mut rival) = (Case::shoot(json!({})), Case::shoot(json!({})));
         rival.parent["metadata"]["uid"] = "never-stored".into();
         for kind in ["Namespace", "ConfigMap"] {
-            let found =
-                marks::pending(&rival.companion(kind), &rival.owner(), "tenant", jiff::Timestamp::UNIX_EPOCH);
+            let found = marks::pending(
+                &rival.companion(kind),
+                &rival.owner(),
+                None,
+                "tenant",
+                jiff::Timestamp::UNIX_EPOCH,
+            );
             let facts = [(ObjectRef::of(&found), Some(found))].into();
             assert_eq!(
                 assess(&case.owner(), &case.companion(kind), &case.derive(), &facts, "trellis-system"),
@@ -149,7 +189,8 @@ mod tests {
     #[test]
     fn a_policy_waits_for_its_successor_but_a_grant_does_not() {
         let case = Case::kubexcloud("dev");
-        let (old, derivation) = (case.confirmed("NetworkPolicy"), case.serving_all().derive());
+        let old = Case::kubexcloud("dev").serving_all().confirmed("CiliumNetworkPolicy");
+        let derivation = case.derive();
         let all: Vec<_> = derivation.companions.iter().map(|companion| companion.id.clone()).collect();
         assert!(!may_prune(&derivation, &all[..1], &old));
         assert!(may_prune(&derivation, &all, &old));
@@ -169,5 +210,26 @@ mod tests {
         assert_eq!(fate("ResourceQuota", "deleted"), Surplus::Stay);
         assert_eq!(fate("Namespace", "quota"), Surplus::Unmark);
         assert_eq!(fate("PersistentVolumeClaim", "quota"), Surplus::Unmark);
+    }
+
+    #[test]
+    fn a_grant_ends_unless_its_definition_waits_or_says_keep() {
+        let settled = [("failing", Leftovers::RevokeGrants), ("keeping", Leftovers::Keep)];
+        let derivation = Derivation {
+            settled: settled.map(|(name, leftovers)| (name.into(), leftovers)).into(),
+            waiting: vec![Shortfall { definition: "waiting".into(), message: String::new() }],
+            has_all_definitions: true,
+            ..Derivation::default()
+        };
+        let fate = |annotations: Value| {
+            let grant =
+                GRANTS[0].object(Some("home"), "grant", json!({"metadata": {"annotations": annotations}}));
+            surplus(&derivation, &grant)
+        };
+        assert_eq!(fate(json!({marks::DEFINITION: "deleted", marks::KEEP: "true"})), Surplus::Prune);
+        assert_eq!(fate(json!({marks::DEFINITION: "deleted", marks::ADOPTED: "true"})), Surplus::GiveBack);
+        assert_eq!(fate(json!({marks::DEFINITION: "failing"})), Surplus::Prune);
+        assert_eq!(fate(json!({marks::DEFINITION: "waiting"})), Surplus::Stay);
+        assert_eq!(fate(json!({marks::DEFINITION: "keeping"})), Surplus::Unmark);
     }
 }

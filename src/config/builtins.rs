@@ -61,7 +61,7 @@ macro_rules! builtins {
 builtins! {
     /// A Project's Namespace.
     ProjectNamespace project_namespace "projectNamespace",
-    /// A Project's NetworkPolicy or CiliumNetworkPolicy.
+    /// A Project's NetworkPolicy, and its CiliumNetworkPolicy.
     IsolationPolicy isolation_policy "isolationPolicy",
     /// A Shoot's control-plane Namespace.
     ShootNamespace shoot_namespace "shootNamespace",

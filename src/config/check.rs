@@ -2,12 +2,14 @@
 
 use std::{fmt::Display, ops::RangeInclusive, time::Duration};
 
-use super::{Config, Exposure, Span};
+use super::{Config, Exposure, PolicyKind, Span};
 use crate::{
     custom,
     kinds::shoot::companions::is_outdated_image,
     rules::{
-        Quoted, cron,
+        Quoted,
+        cidr::Cidr,
+        cron,
         names::{self, Format},
     },
 };
@@ -26,6 +28,18 @@ const WORD: Format = Format {
 const IMAGE: Format = Format {
     wanted: "an image, such as example.com/aws-lb-readvertiser:0.8.0",
     holds: |text| names::is_made_of(text, "-_.:/@"),
+};
+
+const RANGE: Format = Format {
+    wanted: "an address range without host bits, such as 10.0.0.0/16 or 2001:db8::/32",
+    holds: |text| Cidr::parse(text).is_some_and(|range| range.to_string() == text),
+};
+const KIND_AND_NAME: Format = Format {
+    wanted: "a kind and a name, such as ConfigMap/istio-ca-root-cert",
+    holds: |text| {
+        text.split_once('/')
+            .is_some_and(|(kind, name)| kind.starts_with(char::is_uppercase) && !name.is_empty())
+    },
 };
 
 /// What is wrong with a configuration: each a path and a message.
@@ -103,6 +117,12 @@ impl Config {
         for (index, namespace) in self.projects.also_allow.iter().enumerate() {
             problems.format(&format!("projects.alsoAllow[{index}]"), namespace, &names::LABEL);
         }
+        for (index, range) in self.projects.allow_cidrs.iter().enumerate() {
+            problems.format(&format!("projects.allowCIDRs[{index}]"), range, &RANGE);
+        }
+        for (index, object) in self.reconciler.platform_objects.iter().enumerate() {
+            problems.format(&format!("reconciler.platformObjects[{index}]"), object, &KIND_AND_NAME);
+        }
         problems.format_if_set("shoots.defaultDomain", &self.shoots.default_domain, &DOMAIN);
         problems.format_if_set("shoots.internalDomain", &self.shoots.internal_domain, &DOMAIN);
         let gateway = &self.shoots.ingress_gateway;
@@ -158,6 +178,10 @@ impl Config {
             (
                 !aws.backup.secret_name.is_empty() && !self.has_backup(),
                 "aws.backup has no effect unless seed.provider is aws",
+            ),
+            (
+                !self.projects.allow_entities.is_empty() && self.projects.policy_kind != PolicyKind::Auto,
+                "projects.allowEntities has no effect unless projects.policyKind is Auto",
             ),
             (!self.derive && !self.companions.is_empty(), "companions has no effect while derive is false"),
         ];

@@ -82,6 +82,11 @@ impl Default for Config {
 }
 
 impl Config {
+    /// Answering a review takes calls to the API server.
+    pub fn needs_cluster(&self) -> bool {
+        self.derive || self.shoots.has_domains()
+    }
+
     /// The API server's load balancer is one of AWS.
     pub fn has_aws_balancer(&self) -> bool {
         self.seed.provider == "aws" && self.shoots.exposure == Exposure::LoadBalancer
@@ -103,10 +108,11 @@ pub enum Mode {
 }
 
 /// Caps on parents that have companions but are not stored yet, counted on each replica.
+/// Trusted users pass them.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct PendingLimits {
-    /// For one user.
+    /// For one user, or for all service accounts of one namespace.
     pub per_requester: usize,
     /// For all users together.
     pub total: usize,
@@ -133,7 +139,12 @@ pub struct Projects {
     pub ingress_namespace: String,
     /// More source namespaces, such as `monitoring`.
     pub also_allow: Vec<String>,
-    /// `Auto` uses Cilium's policy where it is served. `NetworkPolicy` never does.
+    /// Source address ranges, such as those of load balancers or of nodes with host-network controllers.
+    #[serde(rename = "allowCIDRs")]
+    pub allow_cidrs: Vec<String>,
+    /// Cilium's names for sources that are no pods, such as `ingress`, `host` and `remote-node`.
+    pub allow_entities: Vec<Entity>,
+    /// `Auto` adds Cilium's policy beside the NetworkPolicy where it is served. `NetworkPolicy` never does.
     pub policy_kind: PolicyKind,
 }
 
@@ -146,9 +157,27 @@ impl Default for Projects {
             isolate_adopted: false,
             ingress_namespace: String::new(),
             also_allow: Vec::new(),
+            allow_cidrs: Vec::new(),
+            allow_entities: Vec::new(),
             policy_kind: PolicyKind::Auto,
         }
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Entity {
+    All,
+    World,
+    Cluster,
+    Host,
+    Init,
+    Ingress,
+    Unmanaged,
+    RemoteNode,
+    Health,
+    None,
+    KubeApiserver,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
@@ -289,10 +318,20 @@ pub struct Reconciler {
     pub rollout_rate: u32,
     /// Parents whose leftovers one pass of the sweep may delete.
     pub sweep_limit: usize,
+    /// What your platform puts into every namespace, each as `Kind/name`. These do not keep the sweep
+    /// from deleting a pending Namespace. Yours replace the default.
+    pub platform_objects: Vec<String>,
 }
 
 impl Default for Reconciler {
     fn default() -> Self {
-        Self { lease_duration: Span(Duration::from_secs(15)), rollout_rate: 50, sweep_limit: 50 }
+        let platform_objects =
+            ["ConfigMap/istio-ca-root-cert", "ConfigMap/istio-ca-crl", "ConfigMap/openshift-service-ca.crt"];
+        Self {
+            lease_duration: Span(Duration::from_secs(15)),
+            rollout_rate: 50,
+            sweep_limit: 50,
+            platform_objects: platform_objects.map(Into::into).into(),
+        }
     }
 }

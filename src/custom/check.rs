@@ -63,7 +63,7 @@ pub(super) fn replaceable(_: &mut schemars::SchemaGenerator) -> schemars::Schema
 fn check_definition(path: &str, definition: &Definition, config: &Config, problems: &mut Problems) {
     let at = |key: &str| format!("{path}.{key}");
     let mut variables = vec![Variable::Object, Variable::Home, Variable::Creator];
-    check_selector(path, &definition.selector, problems);
+    check_selector(&format!("{path}.selector"), &definition.selector, problems);
     check_variables(
         keyed(path, [("when", &definition.when), ("forEach", &definition.for_each)]),
         &variables,
@@ -79,7 +79,9 @@ fn check_definition(path: &str, definition: &Definition, config: &Config, proble
         problems.format(&at("resource"), resource, &names::LABEL);
     }
     check_bind(path, definition, problems);
+    definition.adopt.iter().for_each(|adopt| check_selector(&at("adopt"), adopt, problems));
     let Some(object) = &definition.object else {
+        problems.refuse_if(definition.adopt.is_some(), &at("adopt"), "needs `object`");
         problems.refuse_if(definition.home.is_none(), path, "needs `object` or `home`");
         problems.refuse_if(definition.for_each.is_some(), &at("forEach"), "needs `object`");
         return problems.refuse_if(definition.replaces.is_some(), &at("replaces"), "needs `object`");
@@ -200,7 +202,7 @@ fn check_entries(path: &str, section: &str, template: &Template, problems: &mut 
 }
 
 fn check_rule(path: &str, rule: &Rule, problems: &mut Problems) {
-    check_selector(path, &rule.selector, problems);
+    check_selector(&format!("{path}.selector"), &rule.selector, problems);
     let mut expressions = keyed(path, [("when", &rule.when)]);
     expressions.push((format!("{path}.expression"), &rule.expression));
     expressions.extend(rule.message.expressions().map(|expression| (format!("{path}.message"), expression)));
@@ -208,7 +210,7 @@ fn check_rule(path: &str, rule: &Rule, problems: &mut Problems) {
 }
 
 fn check_default(path: &str, default: &FieldDefault, problems: &mut Problems) {
-    check_selector(path, &default.selector, problems);
+    check_selector(&format!("{path}.selector"), &default.selector, problems);
     let mut expressions = keyed(path, [("when", &default.when)]);
     expressions.extend(default.value.expressions(&format!("{path}.value")));
     check_variables(expressions, &[Variable::Object, Variable::Creator], problems);
@@ -237,11 +239,11 @@ fn check_default(path: &str, default: &FieldDefault, problems: &mut Problems) {
 
 fn check_selector(path: &str, selector: &Selector, problems: &mut Problems) {
     for (key, value) in &selector.match_labels {
-        let path = format!("{path}.selector.matchLabels.{key}");
+        let path = format!("{path}.matchLabels.{key}");
         problems.check(&path, placement::check_entry("labels", key, Some(value)));
     }
     for (index, requirement) in selector.match_expressions.iter().enumerate() {
-        let path = format!("{path}.selector.matchExpressions[{index}]");
+        let path = format!("{path}.matchExpressions[{index}]");
         problems.format(&format!("{path}.key"), &requirement.key, &names::KEY);
         let takes_values = matches!(requirement.operator, Operator::In | Operator::NotIn);
         let message =

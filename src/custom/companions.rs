@@ -84,6 +84,9 @@ fn report(definition: &Definition, stop: Stop, replaced: Option<Builtin>, deriva
         }
         Stop::Fail(reason) => {
             let shortfall = shortfall(format!("definition {name:?} failed: {reason}"));
+            if !definition.keep {
+                derivation.settled.insert(name.clone(), Leftovers::RevokeGrants);
+            }
             if !definition.required {
                 return derivation.waiting.push(shortfall);
             }
@@ -216,7 +219,12 @@ impl Evaluation<'_> {
         }
         let companion = Companion::new(&definition.name, object);
         let before_storage = companion.before_storage || definition.before_storage;
-        Ok(Companion { required: definition.required, before_storage, ..companion })
+        Ok(Companion {
+            required: definition.required,
+            before_storage,
+            adopt: definition.adopt.clone(),
+            ..companion
+        })
     }
 
     fn refuse_duplicates(&self, new: &[Companion]) -> Result<(), Stop> {

@@ -22,6 +22,7 @@ pub use self::{
     placement::is_mark,
     policy::{add_defaults, violations},
     schema::{Definition, FieldDefault, Rule},
+    selector::Selector,
 };
 use crate::{config::Config, kinds::Kind, object::ApiKind};
 

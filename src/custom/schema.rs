@@ -37,6 +37,9 @@ pub struct Definition {
     /// `true`: objects that it no longer gives lose their marks and stay, instead of being pruned.
     #[serde(default)]
     pub keep: bool,
+    /// Existing objects with these labels become the definition's, as if Trellis had made them: they are
+    /// overwritten, and later deleted. `{}` takes any.
+    pub adopt: Option<Selector>,
     /// The group of built-in companions whose place it takes, for the parents that it matches.
     #[serde(default)]
     #[schemars(schema_with = "super::check::replaceable")]

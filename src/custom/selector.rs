@@ -1,4 +1,4 @@
-//! Which parents a definition, rule or default is for.
+//! Which parents a definition, rule or default is for, and which objects a definition may adopt.
 
 use std::{borrow::Cow, collections::BTreeMap, fmt};
 
@@ -56,7 +56,7 @@ impl JsonSchema for Parent {
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Selector {
-    /// Labels that the parent must have.
+    /// Labels that the object must have.
     pub match_labels: BTreeMap<String, String>,
     /// Requirements that its labels must all meet.
     pub match_expressions: Vec<Requirement>,

@@ -10,7 +10,7 @@ use tokio::{
 };
 
 use crate::{
-    cluster::api::{Api, Resource},
+    cluster::api::{Api, ApiError, Resource},
     object::{Object, ObjectRef},
 };
 
@@ -54,17 +54,26 @@ impl Events {
     }
 
     fn record(&self, about: &Value, kind: &str, reason: &str, note: &str) {
-        let regarding = json!({
-            "apiVersion": about["apiVersion"], "kind": about["kind"],
-            "namespace": about.namespace(), "name": about.name(), "uid": about.uid(),
-        });
-        let _ = self.0.try_send(json!({
-            "apiVersion": "events.k8s.io/v1", "kind": "Event",
-            "metadata": {"generateName": "trellis-", "namespace": about.namespace().unwrap_or("default")},
-            "eventTime": format!("{:.6}", Timestamp::now()),
-            "reportingController": "trellis.garden/reconciler", "reportingInstance": "trellis",
-            "type": kind, "action": "Reconcile", "reason": reason, "regarding": regarding,
-            "note": note.get(..note.floor_char_boundary(NOTE_BYTES)),
-        }));
+        let _ = self.0.try_send(event(about, kind, reason, note));
     }
+}
+
+/// Writes an Event past the queue, for what must leave a trace.
+pub async fn record_now(api: &Api, about: &Value, reason: &str, note: &str) -> Result<(), ApiError> {
+    api.create(&EVENTS, &event(about, "Normal", reason, note)).await.map(drop)
+}
+
+fn event(about: &Value, kind: &str, reason: &str, note: &str) -> Value {
+    let regarding = json!({
+        "apiVersion": about["apiVersion"], "kind": about["kind"],
+        "namespace": about.namespace(), "name": about.name(), "uid": about.uid(),
+    });
+    json!({
+        "apiVersion": "events.k8s.io/v1", "kind": "Event",
+        "metadata": {"generateName": "trellis-", "namespace": about.namespace().unwrap_or("default")},
+        "eventTime": format!("{:.6}", Timestamp::now()),
+        "reportingController": "trellis.garden/reconciler", "reportingInstance": "trellis",
+        "type": kind, "action": "Reconcile", "reason": reason, "regarding": regarding,
+        "note": note.get(..note.floor_char_boundary(NOTE_BYTES)),
+    })
 }

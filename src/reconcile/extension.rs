@@ -27,13 +27,9 @@ impl Pass<'_> {
         if contract::is_triggered(&self.parent) && !paused {
             self.remove_annotation(ANNOTATION).await?;
         }
-        let report = match self.work(operation, paused).await {
-            Err(Halt::Failed(cause)) => {
-                self.failed = true;
-                Report::new(Progress::Failed, vec![cause])
-            }
-            report => report?,
-        };
+        let worked = self.work(operation, paused).await;
+        let report =
+            self.note_failure(worked)?.unwrap_or_else(|cause| Report::new(Progress::Failed, vec![cause]));
         let succeeded = report.progress != Progress::Failed
             && (report.problems.is_empty() || report.progress != Progress::Terminating);
         if due && succeeded && self.parent.annotation(ANNOTATION) == Some("restore") {

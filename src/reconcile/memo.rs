@@ -4,10 +4,10 @@ use std::{collections::BTreeMap, time::Duration};
 
 use tokio::time::Instant;
 
-use crate::object::ObjectRef;
+use crate::{companion::condition::Progress, object::ObjectRef};
 
-/// This many repairs of one companion, each soon after the last, are a fight.
-const FIGHT_REPAIRS: u32 = 10;
+/// The same write this many times, each soon after the last, means that someone keeps undoing it.
+const FIGHT_REPEATS: u32 = 10;
 const SOON: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
@@ -24,12 +24,18 @@ pub struct Memo {
     pub pruned_status: Option<String>,
     /// The checksums that the controller managers were last given.
     pub checksums: Option<String>,
-    repairs: BTreeMap<ObjectRef, Repairs>,
+    /// For the gauges: why the parent is not ready, and whether it is paused.
+    pub unready: Option<Progress>,
+    pub paused: bool,
+    /// The latest write of each sort, such as "update Service home/vpn".
+    writes: BTreeMap<String, Repeats>,
 }
 
-struct Repairs {
+struct Repeats {
+    /// Stands for what was written. A write of something else is no repeat.
+    content: String,
     count: u32,
-    /// The last repair, plus the pause that followed it.
+    /// The last write, plus the pause that followed it.
     resumes: Instant,
 }
 
@@ -40,14 +46,29 @@ fn doubling(first: Duration, times: u32, most: Duration) -> Duration {
 impl Memo {
     pub fn is_blank(&self) -> bool {
         let counts = self.failures == 0 && self.conflicts == 0;
-        let lists = self.lost.is_empty() && self.verified.is_empty() && self.repairs.is_empty();
-        counts && lists && self.pruned_status.is_none() && self.checksums.is_none()
+        let lists = self.lost.is_empty() && self.verified.is_empty() && self.writes.is_empty();
+        let gauged = self.unready.is_some() || self.paused;
+        counts && lists && !gauged && self.pruned_status.is_none() && self.checksums.is_none()
+    }
+
+    /// Takes the memo out for a pass. What the gauges count stays behind, so that they do not flicker.
+    pub fn lend(&mut self) -> Self {
+        let shown =
+            Self { failures: self.failures, unready: self.unready, paused: self.paused, ..Self::default() };
+        std::mem::replace(self, shown)
     }
 
     pub fn after_success(&mut self) {
         (self.failures, self.conflicts) = (0, 0);
         self.lost.clear();
-        self.repairs.retain(|_, repairs| repairs.resumes.elapsed() < SOON);
+    }
+
+    pub fn forget_old_writes(&mut self) {
+        self.writes.retain(|_, repeats| repeats.resumes.elapsed() < SOON);
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.failures > 0 || self.unready == Some(Progress::Failed)
     }
 
     /// Returns how long to wait.
@@ -62,40 +83,48 @@ impl Memo {
         doubling(Duration::from_millis(10), self.conflicts, Duration::from_secs(10))
     }
 
-    /// Counts a repair. Returns whether the next one has to wait.
-    pub fn repaired(&mut self, id: &ObjectRef, now: Instant) -> bool {
-        let recent = self.repairs.get(id).filter(|repairs| now.duration_since(repairs.resumes) < SOON);
-        let count = recent.map_or(1, |repairs| repairs.count.saturating_add(1));
+    /// Counts a write. Returns whether it has become a fight, so that the next one has to wait.
+    pub fn wrote(&mut self, write: &str, content: &str, now: Instant) -> bool {
+        let is_repeat = |last: &&Repeats| last.content == content && now.duration_since(last.resumes) < SOON;
+        let count = self.writes.get(write).filter(is_repeat).map_or(1, |last| last.count.saturating_add(1));
         let pause = count
-            .checked_sub(FIGHT_REPAIRS)
+            .checked_sub(FIGHT_REPEATS)
             .map(|over| doubling(Duration::from_secs(5), over, Duration::from_secs(300)));
-        self.repairs.insert(id.clone(), Repairs { count, resumes: now + pause.unwrap_or_default() });
+        let resumes = now + pause.unwrap_or_default();
+        self.writes.insert(write.into(), Repeats { content: content.into(), count, resumes });
         pause.is_some()
     }
 
-    /// How long repairs of this companion are still paused.
-    pub fn truce(&self, id: &ObjectRef, now: Instant) -> Option<Duration> {
-        Some(self.repairs.get(id)?.resumes.duration_since(now)).filter(|left| !left.is_zero())
+    /// How long this write still has to wait. One with new content never does.
+    pub fn backoff_remaining(&self, write: &str, content: &str, now: Instant) -> Option<Duration> {
+        let last = self.writes.get(write).filter(|last| last.content == content)?;
+        Some(last.resumes.duration_since(now)).filter(|left| !left.is_zero())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::object::SERVICE;
 
     #[test]
-    fn quick_repairs_become_a_fight_whose_pauses_grow_until_it_ends() {
-        let (mut memo, id, mut now) = (Memo::default(), SERVICE.named(Some("home"), "vpn"), Instant::now());
-        for _ in 1..FIGHT_REPAIRS {
-            assert!(!memo.repaired(&id, now));
+    fn quick_repeats_become_a_fight_whose_pauses_grow_until_it_ends() {
+        let (mut memo, mut now) = (Memo::default(), Instant::now());
+        for _ in 1..FIGHT_REPEATS {
+            assert!(!memo.wrote("update", "a", now));
         }
         for seconds in [5, 10, 20] {
-            assert!(memo.repaired(&id, now));
-            assert_eq!(memo.truce(&id, now), Some(Duration::from_secs(seconds)));
+            assert!(memo.wrote("update", "a", now));
+            assert_eq!(memo.backoff_remaining("update", "a", now), Some(Duration::from_secs(seconds)));
+            assert_eq!(memo.backoff_remaining("update", "b", now), None);
             now += Duration::from_secs(seconds);
-            assert_eq!(memo.truce(&id, now), None);
+            assert_eq!(memo.backoff_remaining("update", "a", now), None);
         }
-        assert!(!memo.repaired(&id, now + SOON));
+        assert!(!memo.wrote("update", "a", now + SOON));
+    }
+
+    #[test]
+    fn following_a_parent_that_changes_often_is_no_fight() {
+        let mut memo = Memo::default();
+        assert!((0..100).all(|version| !memo.wrote("update", &version.to_string(), Instant::now())));
     }
 }

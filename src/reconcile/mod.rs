@@ -8,12 +8,14 @@ mod events;
 mod extension;
 mod memo;
 mod pass;
+mod prune;
 mod queue;
 mod release;
 mod seed;
 mod sweep;
 mod watches;
 mod workloads;
+mod writes;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -24,7 +26,6 @@ use tokio::{
     time::{Instant, MissedTickBehavior, interval, sleep},
 };
 
-pub use self::sweep::WORK;
 use self::{
     events::Events,
     memo::Memo,
@@ -33,7 +34,7 @@ use self::{
 };
 use crate::{
     cluster::{Replica, watch::WatchSet},
-    companion::{Input, ParentKey},
+    companion::{Input, ParentKey, condition::Progress},
     metrics::METRICS,
     object::ApiKind,
 };
@@ -105,6 +106,10 @@ impl Drop for LeaderGauges {
         let gauges = [
             &metrics.parents_lagging,
             &metrics.parents_failing,
+            &metrics.parents_waiting,
+            &metrics.parents_terminating,
+            &metrics.parents_paused,
+            &metrics.kept_namespaces,
             &metrics.pending_companions,
             &metrics.orphaned_companions,
             &metrics.sni_routes,
@@ -150,13 +155,15 @@ impl Reconciler {
     }
 
     async fn reconcile(&self, key: &ParentKey, lane: Lane) {
-        let mut memo = self.memos.lock().remove(key).unwrap_or_default();
+        let mut memo = self.memos.lock().get_mut(key).map(Memo::lend).unwrap_or_default();
         // A failure's own status write must not bring the parent straight back.
         if memo.failures > 0 && memo.last_pass.is_some_and(|last| last.elapsed() < RETRY_PAUSE) {
             self.queue.push_after(key, lane, RETRY_PAUSE);
             return self.remember(key, memo);
         }
-        let Some(mut pass) = Pass::new(self, key, lane, &mut memo).await else { return };
+        let Some(mut pass) = Pass::new(self, key, lane, &mut memo).await else {
+            return drop(self.memos.lock().remove(key));
+        };
         let result = pass.run().await;
         let (recheck, failed) = (pass.recheck, pass.failed);
         let retry_lane = match lane {
@@ -207,9 +214,17 @@ impl Reconciler {
         loop {
             ticks.tick().await;
             METRICS.parents_lagging.set(gauge_value(self.queue.len(Lane::Rollout)));
-            METRICS
-                .parents_failing
-                .set(gauge_value(self.memos.lock().values().filter(|memo| memo.failures > 0).count()));
+            let mut memos = self.memos.lock();
+            memos.retain(|_, memo| {
+                memo.forget_old_writes();
+                !memo.is_blank()
+            });
+            let count =
+                |holds: fn(&Memo) -> bool| gauge_value(memos.values().filter(|memo| holds(memo)).count());
+            METRICS.parents_failing.set(count(Memo::is_failing));
+            METRICS.parents_waiting.set(count(|memo| memo.unready == Some(Progress::Waiting)));
+            METRICS.parents_terminating.set(count(|memo| memo.unready == Some(Progress::Terminating)));
+            METRICS.parents_paused.set(count(|memo| memo.paused));
         }
     }
 }

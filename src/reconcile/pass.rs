@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::{Reconciler, memo::Memo, queue::Lane};
 use crate::{
@@ -14,8 +15,11 @@ use crate::{
     companion::{
         Derivation, Operation, ParentKey,
         condition::{self, Observed, Progress, Status},
+        marks,
     },
+    digest::short_sha256,
     kinds::Kind,
+    metrics::METRICS,
     object::{Object, ObjectRef, set},
 };
 
@@ -104,19 +108,84 @@ impl<'a> Pass<'a> {
     pub async fn run(&mut self) -> Result<(), Halt> {
         let config = self.lookup.config.clone();
         let derives = self.kind.derives(&config);
+        self.memo.paused = derives && self.parent.flag(marks::PAUSED);
         match (self.kind.lifecycle.operation)(&self.parent, &config).filter(|_| derives) {
             Some(Operation::WaitForState) => Ok(()),
             Some(operation) => self.operate(operation).await,
-            None if self.parent.is_deleting() => match self.release().await? {
-                Some(waiting) => self.write_status(&waiting, |_, _| {}).await,
-                None => self.remove_finalizers().await,
-            },
+            None if self.parent.is_deleting() => self.finalize(derives).await,
             None if derives => {
-                self.prepare_parent().await?;
-                let report = self.converge().await?;
+                let kept_up = async {
+                    self.prepare_parent().await?;
+                    self.converge().await
+                };
+                let kept_up = kept_up.await;
+                let report = self
+                    .note_failure(kept_up)?
+                    .unwrap_or_else(|cause| Report::new(Progress::Failed, vec![cause]));
                 self.write_status(&report, |_, _| {}).await
             }
-            None => Ok(()),
+            None => self.confirm_underived().await,
+        }
+    }
+
+    /// Releases a deleted parent's companions. As long as the parent is there, its condition says why.
+    async fn finalize(&mut self, derives: bool) -> Result<(), Halt> {
+        let finalized = async {
+            let waiting = self.release().await?;
+            if waiting.is_none() {
+                self.remove_finalizers().await?;
+            }
+            Ok(waiting)
+        };
+        let finalized = finalized.await;
+        let problems = match self.note_failure(finalized)? {
+            Ok(Some(waiting)) => waiting.problems,
+            Err(cause) => vec![cause],
+            Ok(None) => {
+                // The answer to the write that removes the last finalizer still shows it.
+                let ours = self.kind.held_finalizers(&self.parent, &self.lookup.config);
+                let finalizers = self.parent.items("/metadata/finalizers").iter().filter_map(Value::as_str);
+                let others: Vec<_> = finalizers.filter(|finalizer| !ours.contains(finalizer)).collect();
+                if others.is_empty() {
+                    return Ok(());
+                }
+                vec![format!("Its deletion waits for the finalizer {}", others.join(", "))]
+            }
+        };
+        if derives {
+            self.write_status(&Report::new(Progress::Terminating, problems), |_, _| {}).await
+        } else {
+            Ok(())
+        }
+    }
+
+    /// A failed call goes into the status and the pass goes on. Any other halt ends it.
+    pub fn note_failure<T>(&mut self, result: Result<T, Halt>) -> Result<Result<T, String>, Halt> {
+        match result {
+            Err(Halt::Failed(cause)) => {
+                tracing::warn!(parent = %self.key, cause, "a call failed");
+                self.failed = true;
+                Ok(Err(cause))
+            }
+            other => other.map(Ok),
+        }
+    }
+
+    /// Whether this write has to wait, because someone keeps undoing it.
+    pub fn backs_off(&mut self, write: &str, content: &str) -> bool {
+        let left = self.memo.backoff_remaining(write, content, Instant::now());
+        left.inspect(|left| self.recheck_within(*left)).is_some()
+    }
+
+    /// Counts a write to `target`, and reports it once it has become a fight.
+    pub fn note_write(&mut self, write: &str, content: &str, target: &dyn std::fmt::Display) {
+        if self.memo.wrote(write, content, Instant::now()) {
+            METRICS.fights.inc();
+            let note = format!(
+                "Something keeps changing {target}, so repair backs off. Its managedFields name the other \
+                 writer, and `trellis doctor` finds a second Trellis"
+            );
+            self.reconciler.events.warning(&self.parent, "Fight", &note);
         }
     }
 
@@ -153,6 +222,16 @@ impl<'a> Pass<'a> {
         self.verified = true;
     }
 
+    /// For what Trellis keeps on the parent, and another controller may keep taking away.
+    pub async fn repair_parent(&mut self, write: &str, patch: Value) -> Result<(), Halt> {
+        let content = short_sha256(patch.to_string(), 16);
+        if !self.backs_off(write, &content) {
+            self.patch_parent(patch).await?;
+            self.note_write(write, &content, &write);
+        }
+        Ok(())
+    }
+
     pub async fn patch_parent(&mut self, patch: Value) -> Result<(), Halt> {
         self.may_write()?;
         match self.lookup.api.merge(&Resource::of_parent(self.kind), &self.parent, patch).await {
@@ -174,7 +253,7 @@ impl<'a> Pass<'a> {
             set(patch.get_or_insert_default(), &["metadata", "finalizers"], finalizers);
         }
         match patch {
-            Some(patch) => self.patch_parent(patch).await,
+            Some(patch) => self.repair_parent("the parent's finalizers", patch).await,
             None => Ok(()),
         }
     }
@@ -197,6 +276,7 @@ impl<'a> Pass<'a> {
         more: impl FnOnce(&Observed, &mut Status) + Send,
     ) -> Result<(), Halt> {
         let parent = self.parent.clone();
+        self.memo.unready = Some(report.progress).filter(|progress| *progress != Progress::Ready);
         let observed = Observed {
             parent: &parent,
             progress: report.progress,
@@ -220,10 +300,23 @@ impl<'a> Pass<'a> {
         if self.memo.pruned_status == Some(attempt(&parent)) {
             return Ok(());
         }
+        let write = "the parent's status";
+        let said = json!([
+            parent["metadata"]["generation"],
+            format!("{:?}", report.progress),
+            report.problems,
+            report.in_place.len()
+        ]);
+        let content = short_sha256(said.to_string(), 16);
+        if self.backs_off(write, &content) {
+            self.memo.unready = Some(Progress::Failed);
+            return Ok(());
+        }
         self.patch_status(patch).await?;
+        self.note_write(write, &content, &write);
         let message =
             |parent| condition::find(parent, condition::READY).map(|condition| condition["message"].clone());
-        if report.progress == Progress::Failed && message(&parent) != message(&self.parent) {
+        if (report.progress == Progress::Failed || self.failed) && message(&parent) != message(&self.parent) {
             self.reconciler.events.warning(&parent, "CompanionsFailed", &report.problems.join(". "));
         }
         // Someone else's CRD has no room for it. Writing it again would change nothing.

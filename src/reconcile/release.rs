@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::pass::{Halt, Pass, Report};
 use crate::{
-    cluster::api::{CRDS, Query, Resource},
+    cluster::api::{CRDS, NAMESPACES, Query, Resource},
     companion::{Derivation, Owner, claim, condition::Progress, marks, release},
     config::is_builtin,
     object::{NAMESPACE, Object, ObjectRef},
@@ -28,15 +28,16 @@ impl Pass<'_> {
                 tracing::warn!(parent = %self.key, cause, "companions of a kind that is switched off keep their marks");
                 Ok(None)
             }
-            Ok(Some(waits)) => {
+            Ok(waits) if !waits.is_empty() => {
                 self.recheck_within(RECHECK);
-                Ok(Some(Report::new(Progress::Terminating, vec![waits])))
+                Ok(Some(Report::new(Progress::Terminating, waits)))
             }
             other => other.map(|_| None),
         }
     }
 
-    async fn release_companions(&mut self, switched_off: bool) -> Result<Option<String>, Halt> {
+    /// Returns what it still waits for.
+    async fn release_companions(&mut self, switched_off: bool) -> Result<Vec<String>, Halt> {
         let (parent, mut marked) = (self.parent.clone(), self.reconciler.marked_for(self.key));
         let hints = self.hints();
         let home = self.home_name(&hints, &marked);
@@ -52,22 +53,44 @@ impl Pass<'_> {
             found.as_ref().filter(|found| is_derived || owner.has_marked(found) || marks::is_kept(found));
         let leave_all = switched_off || self.crd_is_going().await?;
         if !leave_all && let Some(resident) = self.resident(&owner, found.as_ref()).await? {
-            return Ok(Some(format!("It waits until its namespace holds no Shoot, such as {resident}")));
+            // This can last, and the home is in use meanwhile, so its companions and grants are kept right.
+            let waits = format!("It waits until its namespace holds no Shoot, such as {resident}");
+            return Ok([waits].into_iter().chain(self.converge().await?.problems).collect());
         }
-        let keep = release::keeps(&owner, own, leave_all);
+        let is_side_effect = leave_all || self.goes_with_its_namespace(found.as_ref()).await?;
+        let keep = release::keeps(&owner, own, is_side_effect);
         let fates = release::fates(&owner, &marked, keep, &self.lookup.own_namespace);
-        for found in fates.unmark {
-            self.unmark(&owner, found).await?;
-        }
-        if keep {
-            // The home goes last: its keep mark is the reason for all this, should a pass be cut short.
-            self.delete_all(&fates.delete).await?;
-            if let Some(home) = own.filter(|home| marked.contains(home)) {
-                self.unmark(&owner, home).await?;
+        for grant in fates.revoke {
+            let goes_anyway =
+                |home: &&Value| release::is_namespace(home) && grant.namespace() == Some(home.name());
+            match self.revoke(grant).await {
+                Err(Halt::Failed(_)) if fates.delete.iter().any(goes_anyway) => {}
+                revoked => revoked?,
             }
-            return Ok(None);
         }
-        self.delete_in_order(&fates.delete).await
+        for found in fates.give_back {
+            self.give_back(found).await?;
+        }
+        for found in fates.unmark {
+            self.unmark(found).await?;
+        }
+        // The home goes last: its keep mark is the reason for all this, should a pass be cut short.
+        if let Some(home) = own.filter(|home| keep && marked.contains(home)) {
+            self.unmark(home).await?;
+        }
+        Ok(self.delete_in_order(&fates.delete).await?.into_iter().collect())
+    }
+
+    /// Deleting a Project's namespace deletes the Shoots in it, which nobody means as "delete every control
+    /// plane". A home that is going already was released before that.
+    async fn goes_with_its_namespace(&self, home: Option<&Value>) -> Result<bool, Halt> {
+        let Some(namespace) =
+            self.parent.namespace().filter(|_| home.is_some_and(|home| !home.is_deleting()))
+        else {
+            return Ok(false);
+        };
+        let found = self.lookup.api.get_metadata(&NAMESPACES, namespace).await;
+        Ok(found.map_err(Halt::at("read the parent's namespace"))?.is_none_or(|found| found.is_deleting()))
     }
 
     /// For a migration, which leaves the parent. Returns what it still waits for.
@@ -78,7 +101,11 @@ impl Pass<'_> {
         let doomed = marked
             .iter()
             .filter(|found| !claim::is_protected(&ObjectRef::of(found), &self.lookup.own_namespace));
-        let doomed: Vec<_> = doomed.filter(|found| !release::is_namespace(found)).collect();
+        let (borrowed, doomed): (Vec<_>, Vec<_>) =
+            doomed.filter(|found| !release::is_namespace(found)).partition(|found| marks::is_borrowed(found));
+        for found in borrowed {
+            self.give_back(found).await?;
+        }
         let waits = self.delete_in_order(&doomed).await?;
         if waits.is_some() {
             self.recheck_within(RECHECK);
@@ -151,19 +178,14 @@ impl Pass<'_> {
         Ok(residents.first().map(|resident| resident.name().into()))
     }
 
-    async fn delete_all(&mut self, objects: &[&Value]) -> Result<(), Halt> {
-        for found in objects {
-            self.delete(found).await?;
-        }
-        Ok(())
-    }
-
     /// Deletes as far as it can without waiting, and returns what it waits for.
     async fn delete_in_order(&mut self, objects: &[&Value]) -> Result<Option<String>, Halt> {
         let mut left = objects.to_vec();
         while !left.is_empty() {
             let due = release::next_to_delete(&left);
-            self.delete_all(&due).await?;
+            for found in &due {
+                self.delete(found).await?;
+            }
             let ids: BTreeSet<_> = due.iter().map(|found| ObjectRef::of(found)).collect();
             self.lookup.fetch(ids.clone()).await?;
             let lingers = |found: &&&Value| {

@@ -1,5 +1,5 @@
-//! The sweep: deletes what admission wrote for a parent that was never stored, and reports every
-//! other companion that has no parent.
+//! The sweep: deletes what admission wrote for a parent that was never stored, ends the grants
+//! of a parent that has vanished, and reports every other companion that has no parent.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -7,48 +7,29 @@ use std::{
     time::Duration,
 };
 
-use futures::future::try_join_all;
 use jiff::Timestamp;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use super::{Reconciler, gauge_value, pass::Halt};
+use super::{Reconciler, events, gauge_value, pass::Halt};
 use crate::{
+    certs::registration,
     cluster::{
-        api::{Api, ApiError, Query, Resource},
+        api::{NAMESPACES, Resource},
+        watch::Spec,
         write,
     },
     companion::{
-        ParentKey, claim, marks,
-        release::{self, Occupancy},
+        ParentKey, marks, release,
+        sweep::{is_overdue, is_restored, may_sweep, reason_to_spare},
     },
-    kinds::{KINDS, shoot::companions::SNI_ROUTE},
+    kinds::shoot::companions::SNI_ROUTE,
     metrics::METRICS,
     object::{Object, ObjectRef, VIRTUAL_SERVICE},
 };
 
-/// How long a Namespace that holds someone's work is left before it is looked at again.
+/// How long a leftover that was spared is left before it is looked at again.
 pub const HOLD: Duration = Duration::from_secs(60);
-/// More objects of one kind than a parent can have companions.
-const PAGE: usize = 500;
-
-/// What counts as someone's work, besides parents. Controllers stand before what they control.
-pub const WORK: [Resource; 14] = [
-    Resource::fixed("batch/v1", "CronJob", "cronjobs"),
-    Resource::fixed("batch/v1", "Job", "jobs"),
-    Resource::fixed("apps/v1", "Deployment", "deployments"),
-    Resource::fixed("apps/v1", "ReplicaSet", "replicasets"),
-    Resource::fixed("apps/v1", "StatefulSet", "statefulsets"),
-    Resource::fixed("apps/v1", "DaemonSet", "daemonsets"),
-    Resource::fixed("v1", "ReplicationController", "replicationcontrollers"),
-    Resource::fixed("v1", "Pod", "pods"),
-    Resource::fixed("v1", "PersistentVolumeClaim", "persistentvolumeclaims"),
-    Resource::fixed("v1", "ConfigMap", "configmaps"),
-    Resource::fixed("v1", "Secret", "secrets"),
-    Resource::fixed("v1", "Service", "services"),
-    Resource::fixed("v1", "ServiceAccount", "serviceaccounts"),
-    Resource::fixed("rbac.authorization.k8s.io/v1", "RoleBinding", "rolebindings"),
-];
 
 /// What is known about a parent that has companions but is not stored.
 struct Absentee {
@@ -62,8 +43,19 @@ struct Absentee {
 pub(super) async fn run(reconciler: Arc<Reconciler>) {
     let grace = reconciler.replica.config.pending_grace.0;
     let mut absentees = BTreeMap::new();
+    let kept = reconciler.replica.config.derive.then(|| {
+        reconciler.replica.watcher.start(Spec {
+            name: "namespaces/kept".into(),
+            labels: Some(marks::KEPT_SELECTOR),
+            metadata_only: true,
+            ..Spec::all(NAMESPACES, |_| None, Arc::new(drop))
+        })
+    });
     loop {
         sleep((grace / 4).clamp(Duration::from_secs(1), Duration::from_secs(5))).await;
+        let mut kept_count = 0;
+        kept.iter().for_each(|watch| watch.cache.for_each_name(|_, _| kept_count += 1));
+        METRICS.kept_namespaces.set(kept_count);
         report_totals(&reconciler);
         track(&reconciler, &mut absentees);
         sweep(&reconciler, &mut absentees).await;
@@ -105,15 +97,16 @@ async fn sweep(reconciler: &Reconciler, absentees: &mut BTreeMap<ParentKey, Abse
     for (key, absentee) in order {
         let marked = reconciler.marked_for(key);
         let (pending, confirmed): (Vec<_>, Vec<_>) =
-            marked.iter().partition(|found| release::may_sweep(found, &marked));
+            marked.iter().partition(|found| may_sweep(found, &marked));
         // One that is not overdue means that a retry is under way.
         let overdue = !pending.is_empty()
-            && pending
-                .iter()
-                .all(|found| release::is_overdue(found, config.pending_grace.0, Timestamp::now()));
-        if overdue && budget > 0 && absentee.next_turn <= Instant::now() {
+            && pending.iter().all(|found| is_overdue(found, config.pending_grace.0, Timestamp::now()));
+        let has_vanished = absentee.since.elapsed() > config.pending_grace.0;
+        let is_due = |found: &&Value| has_vanished && ObjectRef::of(found).kind.is_grant();
+        let grants: Vec<_> = confirmed.iter().copied().filter(is_due).collect();
+        if (overdue || !grants.is_empty()) && budget > 0 && absentee.next_turn <= Instant::now() {
             budget -= 1;
-            sweep_one(reconciler, key, &pending, absentee).await;
+            sweep_one(reconciler, key, if overdue { &pending } else { &[] }, &grants, absentee).await;
         }
         orphans += if absentee.held { marked.len() } else { 0 };
         // A moment without a parent is normal: two watches do not run in step.
@@ -135,25 +128,33 @@ async fn sweep(reconciler: &Reconciler, absentees: &mut BTreeMap<ParentKey, Abse
     METRICS.orphaned_companions.set(gauge_value(orphans));
 }
 
-async fn sweep_one(reconciler: &Reconciler, key: &ParentKey, pending: &[&Value], absentee: &mut Absentee) {
+async fn sweep_one(
+    reconciler: &Reconciler,
+    key: &ParentKey,
+    pending: &[&Value],
+    grants: &[&Value],
+    absentee: &mut Absentee,
+) {
     let Some((kind, namespace, name)) = key.parts() else { return };
-    let swept = match reconciler.replica.api.get(&Resource::of_parent(kind), namespace, name).await {
-        Ok(Some(_)) => Err(Halt::Stale),
-        Ok(None) => discard(reconciler, key, pending).await,
-        Err(error) => Err(Halt::at("read the parent")(error)),
+    let swept = async {
+        let parent = reconciler.replica.api.get(&Resource::of_parent(kind), namespace, name).await;
+        if parent.map_err(Halt::at("read the parent"))?.is_some() {
+            return Err(Halt::Stale);
+        }
+        let spared = discard(reconciler, key, pending).await?;
+        revoke_orphaned(reconciler, key, grants).await.map(|()| spared)
     };
-    absentee.next_turn = Instant::now();
+    let swept = swept.await;
+    let pause = HOLD.min(reconciler.replica.config.pending_grace.0 * 2);
+    absentee.next_turn = Instant::now() + if grants.is_empty() { Duration::ZERO } else { pause };
     match swept {
-        Ok(Some((home, why))) => {
+        Ok(Some((found, why))) => {
             if !absentee.held {
-                reconciler.events.warning(
-                    home,
-                    "NotSwept",
-                    &format!("{key} was never stored, but this Namespace stays: {why}"),
-                );
+                let note = format!("{key} is not stored, but {} stays: {why}", ObjectRef::of(found));
+                reconciler.events.warning(found, "NotSwept", &note);
             }
             absentee.held = true;
-            absentee.next_turn += HOLD.min(reconciler.replica.config.pending_grace.0 * 2);
+            absentee.next_turn = Instant::now() + pause;
         }
         Ok(None) => absentee.held = false,
         Err(Halt::Failed(cause)) => tracing::warn!(parent = %key, cause, "cannot sweep"),
@@ -161,56 +162,74 @@ async fn sweep_one(reconciler: &Reconciler, key: &ParentKey, pending: &[&Value],
     }
 }
 
+/// The object with its `managedFields`, unless it has changed since it was cached.
+async fn read_live(reconciler: &Reconciler, found: &Value) -> Result<(Resource, Value), Halt> {
+    let (replica, id) = (&reconciler.replica, ObjectRef::of(found));
+    let resource = replica.served().await.resource(&id.kind).ok_or(Halt::Stale)?;
+    let live = replica.api.get(&resource, found.namespace(), found.name()).await;
+    let live = live.map_err(Halt::at(format!("read {id}")))?;
+    Ok((
+        resource,
+        live.filter(|live| live.resource_version() == found.resource_version()).ok_or(Halt::Stale)?,
+    ))
+}
+
+/// Someone has removed the parent's finalizer and deleted it. A grant from a backup waits for its parent.
+async fn revoke_orphaned(reconciler: &Reconciler, key: &ParentKey, grants: &[&Value]) -> Result<(), Halt> {
+    for grant in grants {
+        let (id, (resource, live)) = (ObjectRef::of(grant), read_live(reconciler, grant).await?);
+        if !is_restored(&live) {
+            write::revoke(&reconciler.replica.api, &resource, &live)
+                .await
+                .map_err(Halt::at(format!("revoke {id}")))?;
+            reconciler.events.normal(grant, "Revoked", &format!("Revoked {id}, since {key} is gone"));
+        }
+    }
+    Ok(())
+}
+
 /// Deletes overdue pending objects that no stored parent wants. Each deletion holds only for the
-/// version that was seen, so a retry that has taken one over wins. Returns a Namespace that stays, and why.
+/// version that was seen, so a retry that has taken one over wins. If one has to stay, all but the grants
+/// do, and it is returned with the reason.
 pub(super) async fn discard<'a>(
     reconciler: &Reconciler,
     key: &ParentKey,
     pending: &[&'a Value],
-) -> Result<Option<(&'a Value, String)>, Halt> {
+) -> Result<Option<(&'a Value, &'static str)>, Halt> {
+    let (grants, others): (Vec<_>, Vec<_>) =
+        pending.iter().copied().partition(|found| ObjectRef::of(found).kind.is_grant());
+    delete(reconciler, key, &grants).await?;
+    let mut due = release::next_to_delete(&others);
+    due.retain(|found| !found.is_deleting());
+    if due.is_empty() {
+        return Ok(None);
+    }
     let replica = &reconciler.replica;
-    let mut held = None;
-    for &home in pending.iter().filter(|found| release::is_namespace(found) && !found.is_deleting()) {
-        let why = if marks::is_kept(home) || claim::is_protected(&ObjectRef::of(home), &replica.own_namespace)
-        {
-            Some("it is to be kept".into())
-        } else {
-            let work = foreign_work(&replica.api, key, home.name())
-                .await
-                .map_err(Halt::at(format!("look into Namespace {}", home.name())))?;
-            work.map(|id| format!("it holds {id}"))
-        };
-        held = held.or(why.map(|why| (home, why)));
+    let registration = replica.api.get(&registration::VALIDATING, None, registration::NAME).await;
+    let registration = registration.map_err(Halt::at("read the registration"))?;
+    for &found in &due {
+        let (_, live) = read_live(reconciler, found).await?;
+        if let Some(why) = reason_to_spare(&live, registration.as_ref(), &replica.own_namespace) {
+            return Ok(Some((found, why)));
+        }
     }
-    let doomed = match held {
-        Some(_) => pending.iter().copied().filter(|found| ObjectRef::of(found).kind.is_grant()).collect(),
-        None => release::next_to_delete(pending),
-    };
-    let served = replica.served().await;
-    for found in doomed.into_iter().filter(|found| !found.is_deleting()) {
-        let id = ObjectRef::of(found);
-        let Some(resource) = served.resource(&id.kind) else { continue };
-        replica.api.delete(&resource, found).await.map_err(Halt::at(format!("delete {id}")))?;
-        tracing::info!(parent = %key, companion = %id, "swept");
-        write::count(&id.kind, "delete");
-        METRICS.sweeps.get_or_create(&[("kind", id.kind.kind.to_string())]).inc();
-    }
-    Ok(held)
+    delete(reconciler, key, &due).await.map(|()| None)
 }
 
-/// The first object in the namespace that neither Trellis nor Kubernetes put there.
-async fn foreign_work(api: &Api, key: &ParentKey, namespace: &str) -> Result<Option<ObjectRef>, ApiError> {
-    let parents = KINDS.into_iter().filter(|kind| kind.namespaced).map(Resource::of_parent);
-    let resources: Vec<_> = WORK.into_iter().chain(parents).collect();
-    let query =
-        Query { namespace: Some(namespace), metadata_only: true, limit: Some(PAGE), ..Query::default() };
-    let lists = try_join_all(resources.iter().map(|resource| api.list(resource, query))).await?;
-    let mut occupancy = Occupancy::default();
-    let unread = lists.iter().find_map(|list| list.get(PAGE - 1));
-    Ok(lists
-        .iter()
-        .flatten()
-        .find(|object| occupancy.is_foreign(key.as_str(), object))
-        .or(unread)
-        .map(ObjectRef::of))
+async fn delete(reconciler: &Reconciler, key: &ParentKey, doomed: &[&Value]) -> Result<(), Halt> {
+    let (api, served) = (&reconciler.replica.api, reconciler.replica.served().await);
+    for found in doomed {
+        let id = ObjectRef::of(found);
+        let Some(resource) = served.resource(&id.kind) else { continue };
+        write::delete(api, &resource, found).await.map_err(Halt::at(format!("delete {id}")))?;
+        tracing::info!(parent = %key, companion = %id, "swept");
+        METRICS.sweeps.get_or_create(&[("kind", id.kind.kind.to_string())]).inc();
+        let requester = found.annotation(marks::PENDING_BY).unwrap_or_default();
+        let note =
+            format!("Deleted {id}. It was made for {key}, whose create by {requester:?} did not go through");
+        if let Err(error) = events::record_now(api, found, "Swept", &note).await {
+            tracing::warn!(%error, note, "cannot record an Event");
+        }
+    }
+    Ok(())
 }

@@ -13,7 +13,7 @@ use crate::{
         discovery::Served,
         watch::{Listener, Spec},
     },
-    companion::{Apis, Input, ParentKey, inputs_in_use, kinds_in_use, marks},
+    companion::{Apis, Input, ParentKey, inputs_in_use, kinds_watched, marks},
     kinds::{KINDS, Kind, gardener_project, shoot},
     object::{NAMESPACE, Object, ObjectRef},
 };
@@ -37,7 +37,7 @@ impl Reconciler {
 
     fn start_watches(self: &Arc<Self>, served: &Served) {
         let (config, watcher) = (&self.replica.config, &self.replica.watcher);
-        let companions = kinds_in_use(config).into_iter().filter_map(|kind| {
+        let companions = kinds_watched(config).into_iter().filter_map(|kind| {
             let listener = self.listener(Self::companion_changed);
             Some((
                 kind.clone(),
@@ -82,8 +82,9 @@ impl Reconciler {
     pub(super) async fn first_listings(&self) {
         let served = self.replica.served().await;
         let started = || {
-            let mut kinds =
-                kinds_in_use(&self.replica.config).into_iter().filter(|kind| served.resource(kind).is_some());
+            let mut kinds = kinds_watched(&self.replica.config)
+                .into_iter()
+                .filter(|kind| served.resource(kind).is_some());
             let parents = KINDS.iter().filter_map(|kind| self.replica.parents(kind));
             kinds.all(|kind| self.companions.get(&kind).is_some())
                 && self

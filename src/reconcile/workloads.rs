@@ -29,6 +29,7 @@ impl Pass<'_> {
         let surroundings = Surroundings {
             config: &config,
             provider,
+            backup_prefix: None,
             credentials: credentials.as_ref(),
             cloud_config: cloud_config.as_ref(),
         };

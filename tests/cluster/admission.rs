@@ -103,7 +103,7 @@ fn with_cilium_admission_creates_what_render_prints() {
             cluster.must_get(CILIUM_POLICY.at(home, POLICY))["specs"],
             json!([rule(home), rule("edge")])
         );
-        assert_eq!(cluster.get(NETWORK_POLICY.at(home, POLICY)), None);
+        cluster.must_get(NETWORK_POLICY.at(home, POLICY));
     }
 
     let kinds = [

@@ -69,9 +69,6 @@ fn use_service(cluster: &Cluster, bundle: Option<&str>) {
         let service = json!({"namespace": TRELLIS_NAMESPACE, "name": "local", "port": port, "path": path});
         set_client_config(cluster, kind, "", &json!({"service": service, "caBundle": bundle}));
     }
-    let service = json!({"service": {"namespace": TRELLIS_NAMESPACE, "name": "local", "port": port}});
-    let step = json!({"op": "add", "path": "/webhooks/0/clientConfig", "value": service});
-    cluster.patch(VALIDATING_WEBHOOKS.named("trellis-cilium"), json!([step])).ok();
 }
 
 fn validate(endpoint: &Endpoint, path: &str) -> u16 {
@@ -154,10 +151,6 @@ fn two_replicas_rotate_leaves_ca_and_path_with_no_failed_call() {
         assert_eq!([&first_path, "/validate", "/"].map(|path| validate(&endpoint, path)), [404; 3]);
         assert!(!replica.logs().contains(first_path.split('/').nth(1).unwrap()));
     }
-    eventually("the registration for Cilium's CRD has the same bundle and path", || {
-        let copy = cluster.must_get(VALIDATING_WEBHOOKS.named("trellis-cilium"));
-        copy["webhooks"][0]["clientConfig"] == client_config(&cluster, VALIDATING_WEBHOOKS)
-    });
     restart_with_no_failed_call(&cluster, &mut replicas);
     // Owning any other field would make Helm's next server-side apply conflict.
     let registration = cluster.must_get(VALIDATING_WEBHOOKS.named("trellis"));

@@ -2,9 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{
-    fixtures::{self, object, with},
-    *,
+use crate::{
+    harness::{
+        fixtures::{self, object, with},
+        *,
+    },
+    support::{KEEP, PAUSED},
 };
 
 const COMPANIONS: &str = "'trellis-companions'";
@@ -17,13 +20,6 @@ fn labels(labels: Value) -> Value {
 
 fn annotations(annotations: Value) -> Value {
     json!({"metadata": {"annotations": annotations}})
-}
-
-/// A user whom RBAC lets write nearly anything, so that only a guard can refuse.
-fn writer(cluster: &Cluster, user: &str) -> Client {
-    let verbs = ["get", "list", "create", "update", "patch", "delete", "deletecollection"];
-    cluster.grant(user, None, json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": verbs}]));
-    cluster.as_user(user)
 }
 
 #[test]
@@ -45,13 +41,14 @@ fn guards_hold_while_trellis_is_down() {
     });
     trellis.stop();
 
-    let tenant = writer(&cluster, "tenant");
+    let tenant = cluster.writer("tenant");
     companions_cannot_be_changed(&tenant);
     the_rest_of_a_companion_is_free(&tenant);
     marks_cannot_be_set(&tenant);
     project_labels_cannot_be_set(&tenant);
     an_adopted_object_has_other_writers(&cluster, &tenant);
     some_requesters_pass(&cluster);
+    trellis_cannot_widen_its_registrations(&cluster);
 
     // Kubernetes's own controllers pass: the namespace empties although it holds companions.
     cluster.delete(NAMESPACE.named(HOME)).ok();
@@ -186,26 +183,78 @@ fn some_requesters_pass(cluster: &Cluster) {
     for group in ["operators", "system:nodes", "system:serviceaccounts:kube-system"] {
         edit(cluster.as_user("team-lead").in_group(group)).ok();
     }
-    edit(writer(cluster, "backup")).ok();
+    edit(cluster.writer("backup")).ok();
     edit(cluster.as_user(TRELLIS_USER)).ok();
     cluster.bind("team-lead", None, "trellis-override");
     edit(cluster.as_user("team-lead")).ok();
 }
 
+fn trellis_cannot_widen_its_registrations(cluster: &Cluster) {
+    let trellis = cluster.as_user(TRELLIS_USER).dry_run();
+    let add = |path: &str, value: Value| json!([{"op": "add", "path": path, "value": value}]);
+    let secrets =
+        json!({"apiGroups": [""], "apiVersions": ["v1"], "resources": ["secrets"], "operations": ["CREATE"]});
+    for kind in [MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS] {
+        let path = kind.named("trellis");
+        let copy =
+            with(cluster.must_get(&path)["webhooks"][0].clone(), json!({"name": "more.trellis.garden"}));
+        for change in [
+            add("/webhooks/0/rules/-", secrets.clone()),
+            add("/webhooks/-", copy),
+            add("/webhooks/0/failurePolicy", "Ignore".into()),
+            add("/webhooks/0/clientConfig/url", "https://elsewhere.example.com".into()),
+            add("/webhooks/0/clientConfig", json!({"service": {"namespace": "default", "name": "other"}})),
+            add("/metadata/annotations/injector", "other".into()),
+            json!([{"op": "remove", "path": "/webhooks/0/matchConditions"}]),
+            json!([{"op": "remove", "path": "/webhooks/0"}]),
+        ] {
+            trellis.patch(&path, change.clone()).refused(403, "only the caBundle and the path");
+            cluster.dry_run().patch(&path, change).ok();
+        }
+        trellis.patch(&path, add("/webhooks/0/clientConfig/caBundle", "b3RoZXI=".into())).ok();
+    }
+}
+
+fn pause_and_keep_are_reserved(cluster: &Cluster, tenant: &Client) {
+    let project = tenant.create(&fixtures::kubexcloud_project("dev")).ok();
+    let (project, home) = (path_of(&project), NAMESPACE.named(HOME));
+    let upstream = "namespace.gardener.cloud/keep-after-project-deletion";
+    for (path, key) in [(&project, PAUSED), (&project, KEEP), (&home, KEEP), (&home, upstream)] {
+        let (set, unset) = (annotations(json!({key: "true"})), annotations(json!({key: null})));
+        tenant.patch(path, set.clone()).refused(403, &format!("{key} is reserved"));
+        cluster.patch(path, set).ok();
+        tenant.patch(path, unset.clone()).refused(403, &format!("{key} is reserved"));
+        cluster.patch(path, unset).ok();
+    }
+    let kept = with(fixtures::kubexcloud_project("new"), annotations(json!({KEEP: "true"})));
+    tenant.create(&kept).refused(403, "is reserved");
+    cluster.patch(&project, annotations(json!({CONFIRMATION: "true"}))).ok();
+    tenant.delete(format!("{project}?propagationPolicy=Orphan")).refused(403, "orphaning keeps");
+    tenant.patch(&project, json!({"metadata": {"finalizers": ["orphan"]}})).refused(403, "orphaning keeps");
+    tenant.dry_run().delete(&project).ok();
+}
+
 #[test]
-fn deleting_a_crd_or_a_gardener_parent_needs_confirmation() {
+fn deleting_a_crd_a_parent_or_a_home_needs_confirmation() {
     let cluster = Cluster::start();
-    let _trellis = cluster.run_trellis(json!({"guards": {"parentDeletion": true}}));
-    let tenant = writer(&cluster, "tenant");
+    let _trellis = cluster.run_trellis(json!({"guards": {"parentDeletion": true, "pauseAndKeep": true}}));
+    let tenant = cluster.writer("tenant");
     let (project, shoot) = (fixtures::gardener_project("dev"), fixtures::shoot("dev", "web"));
     for parent in [&project, &shoot] {
-        tenant.create(&with(parent.clone(), annotations(json!({"trellis.garden/paused": "false"})))).ok();
+        cluster.wait_until_ready(&tenant.create(parent).ok());
     }
+    pause_and_keep_are_reserved(&cluster, &tenant);
+    let plain = cluster.create_ready(&fixtures::kubexcloud_project("plain"));
+    for home in ["garden-dev", "shoot--dev--web", "kxc-proj-plain"] {
+        cluster.delete(NAMESPACE.named(home)).refused(403, "'trellis-parent-deletion'");
+    }
+    cluster.delete(path_of(&cluster.create(&fixtures::namespace("no-home")).ok())).ok();
     let crd = object(CRD, None, &SHOOT.crd_name());
-    for (target, guard) in [(&shoot, "parent"), (&project, "parent"), (&crd, "crd")] {
+    for (target, guard) in [(&shoot, "parent"), (&project, "parent"), (&plain, "parent"), (&crd, "crd")] {
         let (path, guard) = (path_of(target), format!("'trellis-{guard}-deletion'"));
         cluster.delete(&path).refused(403, &guard);
-        cluster.delete(collection_of(target)).refused(403, &guard);
+        let only = format!("?fieldSelector=metadata.name={}", target["metadata"]["name"].as_str().unwrap());
+        cluster.delete(collection_of(target) + &only).refused(403, &guard);
         cluster.patch(&path, annotations(json!({CONFIRMATION: "no"}))).ok();
         cluster.delete(&path).refused(403, CONFIRMATION);
         cluster.patch(&path, annotations(json!({CONFIRMATION: "True"}))).ok();

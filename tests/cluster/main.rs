@@ -16,3 +16,5 @@ mod lifecycle;
 mod operator_tools;
 mod shoots;
 mod support;
+mod upgrade;
+mod webhook;

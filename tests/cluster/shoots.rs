@@ -405,13 +405,35 @@ fn aws_workloads_get_their_settings_and_roll_with_their_inputs() {
     let etcd = cluster
         .create(&workload(STATEFUL_SET, "shoot--dev--local", "etcd-main", plain("backup-restore")))
         .ok();
+    let prefix = |name: &str| {
+        let shoot = cluster.must_get(SHOOT.at("garden-dev", name));
+        format!("--store-prefix=shoot--dev--{name}--{}/etcd-main", uid(&shoot))
+    };
     assert_eq!(
         first_container(&etcd)["command"],
-        json!(["run", "--v=2", "--schedule=0 */24 * * *", "--storage-provider=S3"])
+        json!(["run", "--v=2", "--schedule=0 */24 * * *", "--storage-provider=S3", prefix("local")])
     );
+    // A prefix that the workload brings is replaced, or it could name another Shoot's.
+    let mut greedy = plain("backup-restore");
+    greedy["command"] = json!(["run", prefix("local")]);
+    let other = cluster.create(&workload(STATEFUL_SET, HOME, "etcd-main", greedy)).ok();
+    assert_eq!(first_container(&other)["command"][1], prefix("web"));
+    let folder = &first_container(&etcd)["env"][5]["value"];
+    assert_eq!(
+        first_container(&etcd)["volumeMounts"],
+        json!([{"name": "etcd-backup", "mountPath": folder, "readOnly": true}])
+    );
+    assert_eq!(etcd["spec"]["template"]["spec"]["volumes"][0]["secret"]["secretName"], "etcd-backup");
     assert_eq!(
         names(first_container(&etcd)),
-        json!(["THEIRS", "STORAGE_CONTAINER", "AWS_REGION", "AWS_SECRET_ACCESS_KEY", "AWS_ACCESS_KEY_ID"])
+        json!([
+            "THEIRS",
+            "STORAGE_CONTAINER",
+            "AWS_REGION",
+            "AWS_SECRET_ACCESS_KEY",
+            "AWS_ACCESS_KEY_ID",
+            "AWS_APPLICATION_CREDENTIALS"
+        ])
     );
     for (namespace, name) in
         [("shoot--dev--local", "cloud-controller-manager"), ("garden-dev", API), (HOME, "kube-scheduler")]

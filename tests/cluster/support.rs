@@ -6,6 +6,8 @@ use crate::harness::{fixtures::with, *};
 
 pub const POLICY: &str = "allow-from-same-namespace-and-ingress";
 pub const FINALIZER: &str = "trellis.garden/companions";
+pub const KEEP: &str = "trellis.garden/keep";
+pub const PAUSED: &str = "trellis.garden/paused";
 const MANAGED: &str = "?labelSelector=app.kubernetes.io/managed-by=trellis";
 
 pub fn uid(object: &Value) -> &str {
@@ -40,6 +42,18 @@ pub fn is_deleting(object: &Value) -> bool {
 pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
     let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
     conditions.find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+}
+
+/// An object as a backup tool creates it again.
+pub fn restorable(object: &Value) -> Value {
+    let fresh =
+        json!({"uid": null, "resourceVersion": null, "managedFields": null, "creationTimestamp": null});
+    let object = with(object.clone(), json!({"metadata": fresh, "status": null}));
+    if object["kind"] == "Service" {
+        with(object, json!({"spec": {"clusterIP": null, "clusterIPs": null}}))
+    } else {
+        object
+    }
 }
 
 /// What Trellis has changed in the cluster, besides its Lease.
@@ -138,6 +152,26 @@ impl Cluster {
         self.patch(CRD.named(name), annotated("confirmation.gardener.cloud/deletion", "true")).ok();
         self.delete(CRD.named(name)).ok();
         self.wait_until_gone(CRD.named(name));
+    }
+
+    /// A user whom RBAC lets write nearly anything, so that only Trellis or a guard can refuse.
+    pub fn writer(&self, user: &str) -> Client {
+        let verbs = ["get", "list", "create", "update", "patch", "delete", "deletecollection", "bind"];
+        self.grant(user, None, json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": verbs}]));
+        self.as_user(user)
+    }
+
+    /// Deletes a parent behind Trellis's back, so that its companions stay as they are.
+    pub fn drop_unreleased(&self, trellis: &mut Replica, parent: &Value) {
+        trellis.stop();
+        self.patch(path_of(parent), json!({"metadata": {"finalizers": null}})).ok();
+        self.delete(path_of(parent)).ok();
+        trellis.restart();
+    }
+
+    /// Whether the user may read ConfigMaps in the namespace, as the role `view` allows.
+    pub fn has_access(&self, user: &str, namespace: &str) -> bool {
+        self.as_user(user).may(json!({"namespace": namespace, "resource": "configmaps", "verb": "get"}))
     }
 
     /// Lets a user create parents, and nothing else.

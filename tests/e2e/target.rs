@@ -101,7 +101,7 @@ impl Target {
 
     pub fn policy_in(&self, home: &str) -> Option<Value> {
         let name = "allow-from-same-namespace-and-ingress";
-        self.get(NETWORK_POLICY.at(home, name)).or_else(|| self.get(CILIUM_POLICY.at(home, name)))
+        self.get(NETWORK_POLICY.at(home, name))
     }
 
     /// Asserts that no create fails while `disrupt` runs, and that each Project still has its companions.

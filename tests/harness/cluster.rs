@@ -52,8 +52,28 @@ impl Cluster {
 
     /// Kills the API server, and returns when the next one is ready.
     pub fn restart_api_server(&self) {
-        self.script.stdin.as_ref().unwrap().write_all(b"restart\n").unwrap();
-        super::eventually("the API server is back", || fs::remove_file(self.directory.join("restarted")));
+        self.order("restart");
+    }
+
+    pub fn snapshot_etcd(&self) {
+        self.order("snapshot");
+    }
+
+    /// Puts etcd back to the snapshot, and restarts the API server and the controller manager.
+    pub fn restore_etcd(&self) {
+        self.order("restore");
+    }
+
+    fn order(&self, order: &str) {
+        writeln!(self.script.stdin.as_ref().unwrap(), "{order}").unwrap();
+        super::eventually(&format!("the {order} is done"), || fs::remove_file(self.directory.join("done")));
+    }
+
+    /// Writes an object straight into etcd, with its UID, `managedFields` and status, as if it had always been there.
+    pub fn plant(&self, key: &str, object: &Value) {
+        let mut etcdctl = program("etcdctl");
+        etcdctl.current_dir(&self.directory).env("ETCDCTL_API", "3");
+        run(etcdctl.args(["--endpoints", "unix://etcd:1", "put", key]), &object.to_string()).ok();
     }
 
     /// The parent of etcd, the API server and the controller manager.

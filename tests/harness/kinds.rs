@@ -51,6 +51,7 @@ kinds! {
     POD "v1" "Pod" "pods",
     RESOURCE_QUOTA "v1" "ResourceQuota" "resourcequotas",
     LIMIT_RANGE "v1" "LimitRange" "limitranges",
+    INGRESS "networking.k8s.io/v1" "Ingress" "ingresses",
     EVENT "events.k8s.io/v1" "Event" "events",
     LEASE "coordination.k8s.io/v1" "Lease" "leases",
     DEPLOYMENT "apps/v1" "Deployment" "deployments",

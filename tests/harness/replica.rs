@@ -28,6 +28,7 @@ pub struct Launch<'a> {
     cluster: &'a Cluster,
     server: String,
     port: u16,
+    namespace: String,
     arguments: Vec<OsString>,
     environment: Vec<(String, String)>,
 }
@@ -35,7 +36,8 @@ pub struct Launch<'a> {
 impl<'a> Launch<'a> {
     pub(super) fn new(cluster: &'a Cluster) -> Self {
         let (server, port) = (cluster.url().into(), free_port());
-        Self { cluster, server, port, arguments: Vec::new(), environment: Vec::new() }
+        let namespace = TRELLIS_NAMESPACE.into();
+        Self { cluster, server, port, namespace, arguments: Vec::new(), environment: Vec::new() }
     }
 
     /// Its calls to the API server go through the proxy.
@@ -46,6 +48,11 @@ impl<'a> Launch<'a> {
     /// For a `webhook.url` that names the replica itself, with no forwarder between.
     pub fn port(self, port: u16) -> Self {
         Self { port, ..self }
+    }
+
+    /// For a second installation. It needs rights on a Lease and a Secret there.
+    pub fn namespace(self, namespace: &str) -> Self {
+        Self { namespace: namespace.into(), ..self }
     }
 
     /// `--shutdown-delay` is 0s unless it is given.
@@ -106,9 +113,9 @@ impl Replica<'_> {
     }
 
     fn spawn(&mut self) {
-        let Launch { cluster, server, arguments, environment, .. } = &self.launch;
+        let Launch { cluster, server, namespace, arguments, environment, .. } = &self.launch;
         let mut command = program(env!("CARGO_BIN_EXE_trellis"));
-        command.args(["serve", "--namespace", TRELLIS_NAMESPACE]).args(arguments);
+        command.args(["serve", "--namespace", namespace]).args(arguments);
         command.arg("--config").arg(cluster.config_file());
         command.arg("--kubeconfig").arg(cluster.account_kubeconfig("trellis", server));
         command.arg(format!("--listen={}", self.address()));
@@ -219,6 +226,14 @@ impl Replica<'_> {
         let metrics = self.metrics();
         let samples = metrics.lines().filter_map(|line| line.rsplit_once(' '));
         samples.filter(|(series, _)| matches(series)).map(|(_, value)| value.parse::<f64>().unwrap()).sum()
+    }
+
+    #[track_caller]
+    pub fn wait_for_gauge(&self, name: &str, value: usize) {
+        eventually(&format!("{name} is {value}"), || {
+            let now = self.metric(name, &[]);
+            if now == value as f64 { Ok(()) } else { Err(now) }
+        });
     }
 }
 

@@ -3,11 +3,10 @@ use crate::support::{Folder, PROJECT, SHOOT, column};
 #[test]
 fn the_policy_follows_the_served_apis() {
     let folder = Folder::with(&[("p.yaml", PROJECT)]);
-    for (flag, policy) in
-        [("", "NetworkPolicy"), (" --api-versions a.example/v1,cilium.io/v2", "CiliumNetworkPolicy")]
-    {
+    let kinds = ["Project", "Namespace", "NetworkPolicy", "CiliumNetworkPolicy"];
+    for (flag, count) in [("", 3), (" --api-versions a.example/v1,cilium.io/v2", 4)] {
         let items = folder.run(&format!("render -o json p.yaml{flag}")).list("items");
-        assert_eq!(column(&items, "/kind"), ["Project", "Namespace", policy]);
+        assert_eq!(column(&items, "/kind"), kinds[..count]);
         assert_eq!(items[1]["metadata"]["name"], "garden-dev");
         assert_eq!(
             items[1]["metadata"]["annotations"]["trellis.garden/parent"],

@@ -73,7 +73,7 @@ objects of their own. A built-in kind's metadata can be written through its stat
   expression: >-
     (variables.changedLabels + variables.changedAnnotations).filter(key,
       key.startsWith('trellis.garden/') && key != 'trellis.garden/keep' &&
-      !(key in ['trellis.garden/paused', 'trellis.garden/created-by'] &&
+      !(key in ['trellis.garden/paused', 'trellis.garden/created-by', 'trellis.garden/kept-home'] &&
         request.resource.resource + '.' + request.resource.group in {{ include "trellis.parentNames" . }}))
     + ((variables.labels[?'app.kubernetes.io/managed-by'].orValue('') == 'trellis') !=
        (variables.oldLabels[?'app.kubernetes.io/managed-by'].orValue('') == 'trellis') ? ['app.kubernetes.io/managed-by'] : [])

@@ -79,6 +79,45 @@ service:
 {{- end }}
 {{- end }}
 
+{{/*
+Sees every write into a Namespace whose parent is not known to be stored, so that the sweep never deletes
+anyone's work. A confirmed Namespace has lost the label, and costs no call.
+*/}}
+{{- define "trellis.pendingWebhook" -}}
+{{- $skipped := list "events." "events.events.k8s.io" "localsubjectaccessreviews.authorization.k8s.io" }}
+{{- range include "trellis.parents" . | fromYaml }}
+{{- if .enabled }}{{ $skipped = append $skipped (printf "%s.%s" .resource .group) }}{{ end }}
+{{- end -}}
+- name: pending.trellis.garden
+  {{- include "trellis.webhook" (list . "validate") | nindent 2 }}
+  rules:
+    - apiGroups: ["*"]
+      apiVersions: ["*"]
+      resources: ["*"]
+      scope: Namespaced
+      operations: [CREATE, UPDATE]
+  namespaceSelector:
+    matchLabels:
+      trellis.garden/pending: "true"
+  matchConditions:
+    {{- include "trellis.notTrellis" . | nindent 4 }}
+    # Events and access reviews are nobody's work, and a parent has a webhook of its own.
+    - name: is-work
+      expression: >-
+        !(request.resource.resource + '.' + request.resource.?group.orValue('') in {{ toJson $skipped }})
+    - name: is-not-going
+      expression: "!has(object.metadata.deletionTimestamp)"
+    # What Kubernetes makes for a namespace or for another object, which has been seen itself.
+    - name: is-no-consequence
+      expression: >-
+        !((request.userInfo.username in ['system:apiserver', 'system:kube-controller-manager'] ||
+           'system:serviceaccounts:kube-system' in request.userInfo.?groups.orValue([])) &&
+          (request.operation == 'UPDATE' || has(object.metadata.ownerReferences) ||
+           request.resource.resource == 'endpoints' ||
+           request.resource.resource + '/' + object.metadata.?name.orValue('') in
+             ['serviceaccounts/default', 'configmaps/kube-root-ca.crt']))
+{{- end }}
+
 {{/* Takes (dict "root" $ "name" NAME "resource" RESOURCE "names" NAMES ["provider" PROVIDER]). */}}
 {{- define "trellis.workloadWebhook" -}}
 - name: {{ .name }}.workloads.trellis.garden

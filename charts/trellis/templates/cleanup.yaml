@@ -27,14 +27,21 @@ kind: ClusterRole
 rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    resourceNames: [trellis, trellis-cilium]
+    resourceNames: [trellis]
     verbs: [get, delete]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
     verbs: [list]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-    resourceNames: [trellis-companions, trellis-marks, trellis-project-labels, trellis-crd-deletion, trellis-parent-deletion]
+    resourceNames:
+      - trellis-companions
+      - trellis-crd-deletion
+      - trellis-marks
+      - trellis-parent-deletion
+      - trellis-pause-and-keep
+      - trellis-project-labels
+      - trellis-registrations
     verbs: [get, delete]
   {{- range include "trellis.parents" . | fromYaml }}
   - apiGroups: [{{ .group }}]

@@ -63,7 +63,6 @@
       messageExpression: "variables.whose + ', so it cannot get an owner reference'"
 {{- end }}
 
-{{- if and .Values.guards.marks $on.derive }}
 {{- $marked := deepCopy $companions }}
 {{- $_ := set $marked "" (append (get $marked "" | default list) "namespaces" | uniq) }}
 {{- range $parents }}
@@ -71,6 +70,8 @@
 {{- $_ := set $marked .group (append (get $marked .group | default list) .resource | uniq) }}
 {{- end }}
 {{- end }}
+
+{{- if and .Values.guards.marks $on.derive }}
 {{ include "trellis.guard" (list . "trellis-marks") }}
   matchConstraints:
     resourceRules:
@@ -85,6 +86,43 @@
       reason: Forbidden
       messageExpression: >-
         variables.changedMarks[0] + ' is a mark of Trellis, so it cannot be changed or set: leave it as it is, and remove it from a copy'
+{{- end }}
+
+{{- if and .Values.guards.pauseAndKeep $on.derive }}
+{{ include "trellis.guard" (list . "trellis-pause-and-keep") }}
+  matchConstraints:
+    resourceRules:
+      {{- include "trellis.guardRules" (list $marked "CREATE, UPDATE") | trim | nindent 6 }}
+      {{- with include "trellis.parentRules" (list . "DELETE") }}
+      {{- . | trim | nindent 6 }}
+      {{- end }}
+  matchConditions:
+    {{- include "trellis.notExempt" . | nindent 4 }}
+  variables:
+    {{- include "trellis.guardVariables" . | nindent 4 }}
+    # Trellis puts `kept-home` back, so a `kubectl replace` may drop it.
+    - name: changed
+      expression: >-
+        ['trellis.garden/paused', 'trellis.garden/keep', 'namespace.gardener.cloud/keep-after-project-deletion',
+         'trellis.garden/kept-home'].filter(key,
+          variables.annotations[?key] != variables.oldAnnotations[?key] &&
+          (key != 'trellis.garden/kept-home' || key in variables.annotations))
+    - name: orphans
+      expression: >-
+        object == null ?
+          request.?options.?propagationPolicy.orValue('') == 'Orphan' || request.?options.?orphanDependents.orValue(false) == true :
+          request.resource.resource + '.' + request.resource.group in {{ include "trellis.parentNames" . }} &&
+          'orphan' in object.metadata.?finalizers.orValue([]) &&
+          (oldObject == null || !('orphan' in oldObject.metadata.?finalizers.orValue([])))
+  validations:
+    - expression: object == null || variables.changed == [] || variables.trusted
+      reason: Forbidden
+      messageExpression: >-
+        variables.changed[0] + ' is reserved for users who may override companions.trellis.garden: ask one of them'
+    - expression: "!variables.orphans || variables.trusted"
+      reason: Forbidden
+      message: >-
+        orphaning keeps the companions, which is reserved for users who may override companions.trellis.garden: ask one of them
 {{- end }}
 
 {{- $kubexcloud := and $on.projectNamespace $parents.kubexcloudProjects.enabled }}
@@ -119,13 +157,13 @@
 {{- end }}
 
 {{- $crds := list }}
-{{- $confirmed := list }}
+{{- $confirmed := dict }}
 {{- range $switch, $parent := $parents }}
 {{- if or $parent.enabled (get $.Values.crds $switch) }}
 {{- $crds = append $crds (printf "%s.%s" $parent.resource $parent.group) }}
 {{- end }}
-{{- if and $parent.enabled (eq $parent.group "core.gardener.cloud") }}
-{{- $confirmed = append $confirmed $parent.resource }}
+{{- if and $parent.enabled (ne $switch "infrastructures") }}
+{{- $_ := set $confirmed $parent.group (append (get $confirmed $parent.group | default list) $parent.resource) }}
 {{- end }}
 {{- end }}
 
@@ -149,12 +187,59 @@
 {{ include "trellis.guard" (list . "trellis-parent-deletion") }}
   matchConstraints:
     resourceRules:
-      - apiGroups: [core.gardener.cloud]
+      {{- range $group, $resources := $confirmed }}
+      - apiGroups: [{{ $group }}]
         apiVersions: ["*"]
         operations: [DELETE]
-        resources: {{ toJson $confirmed }}
+        resources: {{ toJson $resources }}
+      {{- end }}
+      - apiGroups: [""]
+        apiVersions: ["*"]
+        operations: [DELETE]
+        resources: [namespaces]
   matchConditions:
     {{- include "trellis.notExempt" . | nindent 4 }}
+    # Deleting a home loses as much as deleting its parent, and takes the Shoots in it along.
+    - name: is-parent-or-home
+      expression: >-
+        request.resource.resource != 'namespaces' ||
+        (!has(oldObject.metadata.deletionTimestamp) &&
+         !('trellis.garden/pending' in oldObject.metadata.?labels.orValue({})) &&
+         ('trellis.garden/parent' in oldObject.metadata.?annotations.orValue({}) ||
+          oldObject.metadata.?labels[?'gardener.cloud/role'].orValue('') == 'project'))
   validations:
-    {{- include "trellis.confirmation" "its namespace" | nindent 4 }}
+    {{- include "trellis.confirmation" "all that is in its namespace" | nindent 4 }}
+{{- end }}
+
+{{- if dig "registrations" true .Values.guards }}
+{{- /* With wider rules, Trellis's account would be sent objects that it may not read, such as Secrets. */}}
+{{ include "trellis.guard" (list . "trellis-registrations") }}
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [admissionregistration.k8s.io]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+        resourceNames: [trellis]
+  matchConditions:
+    - name: is-trellis
+      expression: request.userInfo.username == '{{ include "trellis.user" . }}'
+  variables:
+    - name: hooks
+      expression: dyn(object).?webhooks.orValue([])
+    - name: oldHooks
+      expression: dyn(oldObject).?webhooks.orValue([])
+  validations:
+    - expression: >-
+        ['labels', 'annotations', 'finalizers', 'ownerReferences'].all(field,
+          dyn(object.metadata)[?field] == dyn(oldObject.metadata)[?field]) &&
+        variables.hooks.map(hook, hook.name) == variables.oldHooks.map(hook, hook.name) &&
+        variables.hooks.all(hook, variables.oldHooks.exists(old,
+          old.all(field, field in hook) &&
+          hook.all(field, field == 'clientConfig' || hook[?field] == old[?field]) &&
+          hook.clientConfig.?url == old.clientConfig.?url &&
+          ['namespace', 'name', 'port'].all(field,
+            hook.clientConfig.?service[?field] == old.clientConfig.?service[?field])))
+      reason: Forbidden
+      message: Trellis may change only the caBundle and the path of its registrations
 {{- end }}

@@ -29,7 +29,7 @@ rules:
   # To publish the CA and the path for validation.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    resourceNames: [trellis, trellis-cilium]
+    resourceNames: [trellis]
     verbs: [get, list, watch, patch]
   {{- if $on.derive }}
   # To ask whether a requester is trusted.
@@ -39,6 +39,10 @@ rules:
   # To know the state of each home.
   - apiGroups: [""]
     resources: [namespaces]
+    verbs: [get, list, watch]
+  # To notice a grant whose definition was deleted, and with it the right to delete that grant.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterrolebindings, clusterroles, rolebindings, roles]
     verbs: [get, list, watch]
   {{- range $group, $resources := $companions }}
   # Companions.
@@ -53,21 +57,6 @@ rules:
   {{- end }}
   {{- end }}
   {{- end }}
-  {{- end }}
-  {{- if has "namespaces" (get $companions "" | default list) }}
-  # The sweep leaves a namespace alone if someone has put work into it.
-  - apiGroups: [""]
-    resources: [configmaps, persistentvolumeclaims, pods, replicationcontrollers, secrets, serviceaccounts, services]
-    verbs: [list]
-  - apiGroups: [apps]
-    resources: [daemonsets, deployments, replicasets, statefulsets]
-    verbs: [list]
-  - apiGroups: [batch]
-    resources: [cronjobs, jobs]
-    verbs: [list]
-  - apiGroups: [rbac.authorization.k8s.io]
-    resources: [rolebindings]
-    verbs: [list]
   {{- end }}
   {{- if or $on.routing $on.readvertiser }}
   # Routes and the readvertiser need this Service's addresses, whoever makes it.

@@ -34,28 +34,6 @@ webhooks:
           request.?options.?propagationPolicy.orValue('') == 'Orphan' ||
           request.?options.?orphanDependents.orValue(false) == true
   {{- end }}
-{{- if and $on.isolationPolicy (dig "projects" "isolate" true (include "trellis.config" . | fromJson)) }}
----
-# Writes NetworkPolicies before Cilium's policies go with their CRD. Unlike the other two it fails open:
-# removing a cluster's network must not wait for a pod. Trellis copies the bundle and the path here itself.
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingWebhookConfiguration
-{{ include "trellis.clusterMetadata" (list . "trellis-cilium") }}
-webhooks:
-  - name: cilium.trellis.garden
-    admissionReviewVersions: [v1]
-    failurePolicy: Ignore
-    matchPolicy: Equivalent
-    timeoutSeconds: 30
-    sideEffects: NoneOnDryRun
-    clientConfig:
-      {{- include "trellis.address" (list . "validate") | trim | nindent 6 }}
-    rules:
-      - apiGroups: [apiextensions.k8s.io]
-        apiVersions: [v1]
-        resources: [customresourcedefinitions]
-        operations: [DELETE]
-    matchConditions:
-      - name: is-cilium-policy
-        expression: oldObject.metadata.name == 'ciliumnetworkpolicies.cilium.io'
-{{- end }}
+  {{- if has "namespaces" (get (include "trellis.companionResources" . | fromYaml) "" | default list) }}
+  {{- include "trellis.pendingWebhook" . | nindent 2 }}
+  {{- end }}

@@ -83,9 +83,12 @@ impl Plan {
         for parent in survey.parents.iter().filter(|parent| !parent.object.is_deleting()) {
             let before = plan.changes.len();
             plan.add_parent(parent, config);
-            if parent.object.flag(marks::PAUSED) && plan.changes.len() > before {
-                plan.changes.truncate(before);
-                plan.notes.push(Remark::new(parent, "its changes wait while it is paused"));
+            if parent.object.flag(marks::PAUSED) {
+                let revokes =
+                    |change: &Change| change.entry.is_grant() && !matches!(change.action, "create" | "adopt");
+                if plan.changes.extract_if(before.., |change| !revokes(change)).count() > 0 {
+                    plan.notes.push(Remark::new(parent, "its changes wait while it is paused"));
+                }
             }
         }
         plan
@@ -105,13 +108,14 @@ impl Plan {
         for (fate, object) in parent.surplus.iter().filter(|(_, object)| !object.is_deleting()) {
             let entry = Entry::marked(object);
             match fate {
+                _ if marks::is_pending(object) => {}
                 Surplus::Prune => self.add(parent, "prune", entry, Vec::new()),
-                Surplus::Unmark => self.add(parent, "unmark", entry, Vec::new()),
+                Surplus::Unmark | Surplus::GiveBack => self.add(parent, "unmark", entry, Vec::new()),
                 Surplus::Stay if is_abandoned(object, config) => {
                     let message = format!("{entry} stays: its definition is deleted, not retired");
                     self.notes.push(Remark::new(parent, message));
                 }
-                Surplus::Stay | Surplus::Pending => {}
+                Surplus::Stay => {}
             }
         }
     }
@@ -131,7 +135,8 @@ impl Plan {
             State::Adoptable => self.add(parent, "adopt", entry, fields()),
             State::Obsolete => self.add(parent, "replace", entry, fields()),
             State::Outdated | State::Drifted => {
-                let action = if fields::is_immutable(live, &companion.object) { "replace" } else { "change" };
+                let is_replaced = fields::is_immutable(live, &companion.object) && !marks::is_borrowed(live);
+                let action = if is_replaced { "replace" } else { "change" };
                 self.add(parent, action, entry, fields());
             }
             State::Taken(holder) => self.failures.push(Remark::new(parent, format!("{entry} {holder}"))),

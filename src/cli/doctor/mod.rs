@@ -3,6 +3,7 @@
 mod permissions;
 mod probe;
 mod registrations;
+mod rivals;
 
 use std::process::ExitCode;
 
@@ -92,6 +93,7 @@ async fn examine(api: &Api, namespace: &str) -> Vec<Finding> {
         Err(problem) => return vec![Err(problem)],
     };
     let mut findings = registrations::check_presence(&registrations);
+    findings.extend(rivals::check(api).await.map(Err));
     let installation = match read_installation(api, namespace).await {
         Ok(installation) => installation,
         Err(problem) => return findings.into_iter().chain([Err(problem)]).collect(),

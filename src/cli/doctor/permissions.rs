@@ -7,7 +7,7 @@ use super::{Fault, Finding, Installation, UPGRADE, unchecked};
 use crate::{
     certs::{registration, registration::Registration, secret},
     cluster::api::{ACCESS_REVIEWS, ApiError, Resource},
-    companion::{Apis, inputs_in_use, kinds_in_use},
+    companion::{Apis, inputs_in_use, kinds_in_use, kinds_watched},
     config::Config,
     custom,
     kinds::{
@@ -17,8 +17,7 @@ use crate::{
             companions::{identity, workloads::CONTROLLER_MANAGERS},
         },
     },
-    object::{NAMESPACE, Object},
-    reconcile::WORK,
+    object::Object,
 };
 
 const ACCOUNT: &str = "trellis";
@@ -129,16 +128,7 @@ fn own_needs(namespace: &str, has_own_ca: bool) -> Vec<Need> {
         need(&["create"], "", "secrets").within(namespace),
         need(&["get", "list", "watch", "update"], "", "secrets").named(secret::NAME).within(namespace),
     ];
-    let cilium = need(
-        &["get", "list", "watch", "patch"],
-        registration::VALIDATING.kind.group(),
-        &registration::VALIDATING.plural,
-    );
-    registrations
-        .into_iter()
-        .chain([cilium.named(registration::CILIUM_NAME)])
-        .chain(secret.into_iter().filter(|_| has_own_ca))
-        .collect()
+    registrations.into_iter().chain(secret.into_iter().filter(|_| has_own_ca)).collect()
 }
 
 fn parent_needs(Installation { config, namespace, .. }: &Installation) -> Vec<Need> {
@@ -168,8 +158,12 @@ fn parent_needs(Installation { config, namespace, .. }: &Installation) -> Vec<Ne
 
 /// A kind that is not served has no plural to ask about, and is not written either.
 fn companion_needs(Installation { config, served, namespace, .. }: &Installation) -> Vec<Need> {
-    let mut needs = Vec::new();
-    for Resource { kind, plural } in kinds_in_use(config).iter().filter_map(|kind| served.resource(kind)) {
+    let (mut needs, written) = (Vec::new(), kinds_in_use(config));
+    for Resource { kind, plural } in kinds_watched(config).iter().filter_map(|kind| served.resource(kind)) {
+        if !written.contains(&kind) {
+            needs.push(need(&["get", "list", "watch"], kind.group(), &plural));
+            continue;
+        }
         needs.push(need(&["get", "list", "watch", "create", "patch", "delete"], kind.group(), &plural));
         if kind.is_grant() && plural.ends_with("roles") {
             needs.push(need(&["escalate"], RBAC, &plural));
@@ -192,10 +186,7 @@ fn companion_needs(Installation { config, served, namespace, .. }: &Installation
 fn upkeep_needs(config: &Config) -> Vec<Need> {
     let (mut needs, shoots) = (Vec::new(), shoot::KIND.derives(config));
     if config.derive {
-        needs.push(need(&["get"], "", "namespaces"));
-    }
-    if kinds_in_use(config).contains(&NAMESPACE) {
-        needs.extend(WORK.iter().map(|resource| need(&["list"], resource.kind.group(), &resource.plural)));
+        needs.push(need(&["get", "list", "watch"], "", "namespaces"));
     }
     if shoots || (config.derive && config.builtins.seed_identity) {
         needs.push(need(&["create"], "", "configmaps").within("kube-system"));

@@ -6,6 +6,7 @@ use super::{Fault, Finding, Installation, Problem, UPGRADE, unchecked};
 use crate::{
     certs::registration::{MUTATING, NAME, Registration, VALIDATING},
     cluster::api::{Api, Resource},
+    companion::sweep::GATE,
     kinds::{KINDS, Kind},
     object::Object,
 };
@@ -54,7 +55,8 @@ pub fn check_coverage(installation: &Installation, registrations: &[Registration
 fn covers(registration: &Registration, kind: &Kind) -> bool {
     let lists =
         |rule: &Value, list, wanted| rule.items(list).iter().any(|entry| entry == wanted || entry == "*");
-    registration.object.items("/webhooks").iter().flat_map(|hook| hook.items("/rules")).any(|rule| {
+    let hooks = registration.object.items("/webhooks").iter().filter(|hook| hook["name"] != GATE);
+    hooks.flat_map(|hook| hook.items("/rules")).any(|rule| {
         lists(rule, "/apiGroups", kind.api.group())
             && lists(rule, "/resources", kind.plural)
             && lists(rule, "/operations", "CREATE")

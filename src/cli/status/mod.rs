@@ -66,6 +66,11 @@ pub fn run(options: Options) -> Outcome {
 
 fn lines(tree: &Tree) -> Vec<String> {
     let mut lines: Vec<_> = tree.parents.iter().flat_map(parent_lines).collect();
+    lines.extend(
+        tree.kept_namespaces
+            .iter()
+            .map(|kept| format!("Namespace {}  kept, from {}", kept.name, kept.parent)),
+    );
     lines.extend((!lines.is_empty()).then(String::new));
     lines.extend(unread_note(&tree.unread).map(|note| format!("Incomplete: {note}")));
     let counts: Vec<_> = tree.summary.iter().map(|(state, count)| format!("{count} {state}")).collect();

@@ -8,11 +8,13 @@ use serde_json::Value;
 use crate::{
     cluster::survey::{CompanionReport, ParentReport, Survey},
     companion::{
-        Shortfall, marks,
+        Shortfall, claim,
+        condition::{self, Progress},
+        marks,
         state::{State, Surplus},
     },
     config::{Config, is_builtin},
-    object::{Object, ObjectRef, VIRTUAL_SERVICE},
+    object::{ApiKind, Object, ObjectRef, VIRTUAL_SERVICE},
 };
 
 #[derive(Serialize)]
@@ -21,8 +23,16 @@ pub struct Tree {
     pub parents: Vec<Parent>,
     /// How many parents are in each state.
     pub summary: BTreeMap<&'static str, usize>,
+    pub kept_namespaces: Vec<KeptNamespace>,
     pub sni_routes: usize,
     pub unread: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct KeptNamespace {
+    pub name: String,
+    /// The parent that it has outlived.
+    pub parent: String,
 }
 
 #[derive(Serialize)]
@@ -73,7 +83,12 @@ impl Tree {
         }
         let mut summary = BTreeMap::new();
         parents.iter().for_each(|parent| *summary.entry(parent.state).or_default() += 1);
-        Self { parents, summary, sni_routes: survey.sni_routes, unread: survey.unread }
+        let kept = |namespace: &Value| KeptNamespace {
+            name: namespace.name().into(),
+            parent: namespace.annotation(marks::KEPT_FROM).unwrap_or_default().into(),
+        };
+        let kept_namespaces = survey.kept.iter().map(kept).collect();
+        Self { parents, summary, kept_namespaces, sni_routes: survey.sni_routes, unread: survey.unread }
     }
 
     pub fn drop_ready(&mut self) {
@@ -93,25 +108,46 @@ impl Parent {
         let surplus = report.surplus.iter().map(|(fate, object)| Standing::surplus(*fate, object, config));
         let companions: Vec<_> = report.companions.iter().map(Standing::derived).chain(surplus).collect();
         let any = |test: fn(&str) -> bool| companions.iter().any(|companion| test(companion.state));
+        let messages =
+            |shortfalls: &[Shortfall]| shortfalls.iter().map(|one| one.message.clone()).collect::<Vec<_>>();
+        let (mut waiting, mut failed) = (messages(&report.waiting), messages(&report.failed));
+        if report.kind.derives(config) {
+            failed.extend(only_in_condition(report, Progress::Failed));
+            waiting.extend(only_in_condition(report, Progress::Terminating));
+        }
         let state = match () {
             _ if report.object.is_deleting() => "deleting",
             _ if !report.kind.derives(config) => UNMANAGED,
+            _ if !failed.is_empty() || any(|state| state == TAKEN) => "failed",
             _ if report.object.flag(marks::PAUSED) => "paused",
-            _ if !report.failed.is_empty() || any(|state| state == TAKEN) => "failed",
             _ if any(|state| ![READY, ABANDONED, UNMANAGED].contains(&state)) => "lagging",
             _ if !report.waiting.is_empty() => "waiting",
             _ => READY,
         };
-        let messages = |shortfalls: &[Shortfall]| shortfalls.iter().map(|one| one.message.clone()).collect();
-        let (waiting, failed) = (messages(&report.waiting), messages(&report.failed));
         Self { parent: report.key.to_string(), state, companions, waiting, failed }
     }
+}
+
+/// What the reconciler reports and no survey can find by reading, such as a write that fails.
+fn only_in_condition(report: &ParentReport, reason: Progress) -> Option<String> {
+    let taken = report.companions.iter().filter_map(|companion| match &companion.state {
+        State::Taken(holder) => Some(format!("{} {holder}", claim::describe(&companion.companion))),
+        _ => None,
+    });
+    let shown = report.failed.iter().chain(&report.waiting).map(|one| one.message.clone()).chain(taken);
+    let problems = condition::reported_problems(&report.object, reason)?.to_owned();
+    let rest = shown.fold(problems, |rest, shown| rest.replace(&format!("{shown}."), ""));
+    Some(rest.trim().trim_end_matches('.').to_owned()).filter(|rest| !rest.is_empty())
 }
 
 impl Entry {
     pub fn new(id: ObjectRef, definition: &str) -> Self {
         let (api_version, kind) = (id.kind.api_version.into(), id.kind.kind.into());
         Self { api_version, kind, namespace: id.namespace, name: id.name, definition: definition.into() }
+    }
+
+    pub fn is_grant(&self) -> bool {
+        ApiKind::new(&self.api_version, &self.kind).is_grant()
     }
 
     pub fn marked(object: &Value) -> Self {
@@ -149,9 +185,10 @@ impl Standing {
         let entry = Entry::marked(object);
         let (state, detail) = match fate {
             _ if object.is_deleting() => ("terminating", "no longer derived"),
+            _ if marks::is_pending(object) => (PENDING, "written for an update that is not stored"),
+            Surplus::GiveBack => ("surplus", "no longer derived, and will lose Trellis's fields and marks"),
             Surplus::Prune => ("surplus", "no longer derived, and will be pruned"),
             Surplus::Unmark => ("surplus", "no longer derived, and will lose its marks"),
-            Surplus::Pending => (PENDING, "written for an update that is not stored"),
             Surplus::Stay if is_abandoned(object, config) => (ABANDONED, "definition deleted"),
             Surplus::Stay => (UNMANAGED, "left as it is while its definition waits, fails or is off"),
         };

@@ -26,6 +26,14 @@ impl ApiError {
     pub fn is_absent(&self) -> bool {
         self.code() == Some(404)
     }
+
+    /// The first field that the API server refused because the kind does not have it.
+    pub fn unknown_field(&self) -> Option<&str> {
+        let Self::Status { code: 400 | 422 | 500, message, .. } = self else { return None };
+        let of_create = || Some(message.split_once("unknown field \"")?.1.split_once('"')?.0);
+        let of_apply = || Some(message.split_once(": field not declared in schema")?.0.rsplit_once(" .")?.1);
+        of_create().or_else(of_apply)
+    }
 }
 
 /// An error with its causes, which libraries leave out of their own message.
@@ -39,10 +47,13 @@ pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
     text
 }
 
-/// A webhook or policy that refuses a Secret may quote its values, so only the code is passed on.
+/// A webhook or policy that refuses a Secret may quote its values, so only the code and the name of an
+/// unknown field are passed on.
 pub(super) fn withhold(error: ApiError) -> ApiError {
+    let field = error.unknown_field().map(|field| format!("unknown field \"{field}\""));
     let ApiError::Status { code, reason, .. } = error else { return error };
-    let message =
-        format!("the API server answered {code} {reason} (its text is withheld, as it may quote the Secret)");
+    let message = field.unwrap_or_else(|| {
+        format!("the API server answered {code} {reason} (its text is withheld, as it may quote the Secret)")
+    });
     ApiError::Status { code, reason, message }
 }

@@ -3,13 +3,24 @@
 mod error;
 mod resource;
 
-use std::{path::Path, time::Duration};
+use std::{
+    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use futures::{Stream, TryStreamExt, stream};
-use http::{Method, Request, header};
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use http::{Method, Request, Response, StatusCode, header};
+use kube::{
+    client::ClientBuilder,
+    config::{KubeConfigOptions, Kubeconfig},
+};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout_at};
+use tower::util::MapResponseLayer;
 
 use self::{error::withhold, resource::escape};
 pub use self::{
@@ -17,14 +28,14 @@ pub use self::{
     resource::{ACCESS_REVIEWS, CONFIG_MAPS, CRDS, NAMESPACES, Resource, group_version_path},
 };
 use crate::{
-    companion::drift::MANAGER,
+    companion::{
+        drift::{MANAGER, PATCH_MANAGER},
+        marks,
+    },
     json::decode,
     metrics::METRICS,
     object::{Object, set},
 };
-
-/// Writes marks, finalizers and status, which a later apply by `MANAGER` must not take away.
-const PATCH_MANAGER: &str = "trellis-patch";
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 const JSON: &str = "application/json";
@@ -48,6 +59,8 @@ pub struct Api {
     client: kube::Client,
     deadline: Option<Instant>,
     dry_run: bool,
+    /// The last answer to any call, a watch included, was 401.
+    unauthenticated: Arc<AtomicBool>,
 }
 
 impl Api {
@@ -69,8 +82,24 @@ impl Api {
         config.default_retry = false;
         let agent = header::HeaderValue::from_static(concat!("trellis/", env!("CARGO_PKG_VERSION")));
         config.headers.push((header::USER_AGENT, agent));
-        let client = kube::Client::try_from(config).map_err(|error| describe(&error))?;
-        Ok(Self { client, deadline: None, dry_run: false })
+        let unauthenticated = Arc::new(AtomicBool::new(false));
+        let noted = unauthenticated.clone();
+        let note_answer = MapResponseLayer::new(move |response: Response<_>| {
+            noted.store(response.status() == StatusCode::UNAUTHORIZED, Ordering::Relaxed);
+            response
+        });
+        let builder = ClientBuilder::try_from(config).map_err(|error| describe(&error))?;
+        Ok(Self {
+            client: builder.with_layer(&note_answer).build(),
+            deadline: None,
+            dry_run: false,
+            unauthenticated,
+        })
+    }
+
+    /// The API server no longer accepts these credentials.
+    pub fn is_unauthenticated(&self) -> bool {
+        self.unauthenticated.load(Ordering::Relaxed)
     }
 
     /// For watches, which have deadlines of their own.
@@ -232,8 +261,10 @@ impl Api {
         content_type: &str,
         body: &Value,
     ) -> Result<Value, ApiError> {
-        // The default only warns, which nobody reads, and costs the API server a strict decoding.
-        path.push_str("&fieldValidation=Ignore");
+        // A field that is dropped changes what a companion means: a NetworkPolicy without `from` admits
+        // everyone. Other writes, such as a status, must tolerate someone else's narrower CRD.
+        let is_companion = body.annotation(marks::DEFINITION).is_some();
+        path.push_str(if is_companion { "&fieldValidation=Strict" } else { "&fieldValidation=Ignore" });
         if self.dry_run {
             path.push_str("&dryRun=All");
         }

@@ -12,7 +12,10 @@ use futures::StreamExt;
 use kube::runtime::watcher::{self, Event, watcher};
 use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
-use tokio::time::{Instant, sleep};
+use tokio::{
+    sync::watch::{Receiver, Sender},
+    time::{Instant, sleep},
+};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use self::adapter::{Raw, guarded};
@@ -107,11 +110,17 @@ impl Watch {
 pub struct Watcher {
     api: Api,
     pulses: Mutex<Vec<(String, Weak<Pulse>)>>,
+    relist: Sender<()>,
 }
 
 impl Watcher {
     pub fn new(api: Api) -> Self {
-        Self { api, pulses: Mutex::default() }
+        Self { api, pulses: Mutex::default(), relist: Sender::new(()) }
+    }
+
+    /// Makes every watch list anew, for when etcd has gone back in time.
+    pub fn relist(&self) {
+        self.relist.send_replace(());
     }
 
     pub fn start(&self, spec: Spec) -> Arc<Watch> {
@@ -121,7 +130,12 @@ impl Watcher {
         let cache = Cache::new(spec.resource.kind.clone(), spec.indexer);
         let client = guarded(self.api.client().clone(), pulse.clone(), spec.metadata_only);
         let watch = Arc::new(Watch { cache, pulse, _running: stop.clone().drop_guard() });
-        tokio::spawn(stop.run_until_cancelled_owned(run(client, spec, Arc::downgrade(&watch))));
+        tokio::spawn(stop.run_until_cancelled_owned(run(
+            client,
+            spec,
+            Arc::downgrade(&watch),
+            self.relist.subscribe(),
+        )));
         watch
     }
 
@@ -181,7 +195,7 @@ impl<K: Ord + Clone> WatchSet<K> {
     }
 }
 
-async fn run(client: kube::Client, spec: Spec, watch: Weak<Watch>) {
+async fn run(client: kube::Client, spec: Spec, watch: Weak<Watch>, mut relist: Receiver<()>) {
     let api: kube::Api<Raw> = match &spec.namespace {
         Some(namespace) => kube::Api::namespaced_with(client, namespace, &spec.resource),
         None => kube::Api::all_with(client, &spec.resource),
@@ -193,7 +207,15 @@ async fn run(client: kube::Client, spec: Spec, watch: Weak<Watch>) {
     };
     let mut events = watcher(api.clone(), config.clone()).boxed();
     let (mut failures, mut last_failure) = (0_u32, Instant::now());
-    while let Some((event, watch)) = events.next().await.zip(watch.upgrade()) {
+    loop {
+        let event = tokio::select! {
+            event = events.next() => event,
+            Ok(()) = relist.changed() => {
+                events = watcher(api.clone(), config.clone()).boxed();
+                continue;
+            }
+        };
+        let Some((event, watch)) = event.zip(watch.upgrade()) else { return };
         let Err(error) = event.map(|event| record(&watch.cache, event, &spec.listener)) else { continue };
         failures = if last_failure.elapsed() > STALE_AFTER { 1 } else { failures.saturating_add(1) };
         last_failure = Instant::now();
@@ -203,18 +225,18 @@ async fn run(client: kube::Client, spec: Spec, watch: Weak<Watch>) {
         }
         watch.pulse.last.lock().1 = Some(cause);
         drop(watch);
-        // kube lists anew only for a 410 inside the stream. One in place of the stream, or a version
-        // that a restored etcd has not reached, would be asked for again for ever.
-        if is_gone(&error) || failures % 8 == 0 {
+        // kube would resume at the last version. But etcd may have been restored while the API server
+        // was away, and a watch from a version that it has not reached is silent, with no error.
+        if !is_throttled(&error) || failures % 8 == 0 {
             events = watcher(api.clone(), config.clone()).boxed();
         }
         sleep(Duration::from_millis(100 << failures.min(5))).await;
     }
 }
 
-fn is_gone(error: &watcher::Error) -> bool {
+fn is_throttled(error: &watcher::Error) -> bool {
     use watcher::Error::{WatchFailed, WatchStartFailed};
-    matches!(error, WatchFailed(kube::Error::Api(status)) | WatchStartFailed(kube::Error::Api(status)) if status.code == 410)
+    matches!(error, WatchFailed(kube::Error::Api(status)) | WatchStartFailed(kube::Error::Api(status)) if status.code == 429)
 }
 
 fn record(cache: &Cache, event: Event<Raw>, listener: &Listener) {

@@ -111,7 +111,7 @@ fn a_definition_that_does_not_match_is_settled_and_empty() {
 }
 
 #[test]
-fn a_failure_names_the_definition_gives_nothing_and_prunes_nothing() {
+fn a_failure_names_the_definition_gives_nothing_and_ends_only_grants() {
     let each = "metadata: {name: 'n-${item}'}";
     for (keys, rest, expected) in [
         (
@@ -152,7 +152,7 @@ fn a_failure_names_the_definition_gives_nothing_and_prunes_nothing() {
         let derivation = derived(&[&config_map(keys, rest)]);
         let message = &derivation.failed[0].message;
         assert!(message.starts_with(&format!("definition \"own\" failed: {expected}")), "{message}");
-        assert_eq!((derivation.companions.len(), derivation.settled.get("own")), (2, None));
+        assert_eq!((derivation.companions.len(), derivation.settled["own"]), (2, Leftovers::RevokeGrants));
         let optional = derived(&[&config_map(&format!("required: false, {keys}"), rest)]);
         assert_eq!((optional.failed.len(), messages(&optional.waiting)), (0, vec![message.as_str()]));
     }

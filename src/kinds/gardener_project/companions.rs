@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     companion::{
-        Context, Derivation, Evidence, Home, Lifecycle,
+        Context, Derivation, Evidence, Home, Lifecycle, ParentKey, adoption,
         condition::{Observed, Progress, Status},
         isolation, marks,
     },
@@ -13,6 +13,8 @@ use crate::{
     object::{NAMESPACE, Object, set},
 };
 
+/// Gardener's own namespace. Only a trusted user may create the Project that has it.
+pub const GARDEN: &str = "garden";
 pub const ROLE: &str = "gardener.cloud/role";
 pub const NAME: &str = "project.gardener.cloud/name";
 const UID: &str = "namespace.gardener.cloud/project";
@@ -48,12 +50,15 @@ fn backfill(project: &Value) -> Option<Value> {
 fn derive(project: &Value, context: &Context, derivation: &mut Derivation) {
     let home = namespace_of(project).map_or_else(|| default_namespace(project.name()), Into::into);
     // Admission has the same rule, but a Project can be stored while the registration is off.
-    if home != "garden" && !home.starts_with("garden-") {
+    if home != GARDEN && !home.starts_with("garden-") {
         return derivation
             .fail_whole(format!("spec.namespace is {home:?}, but must be garden or start with garden-"));
     }
     let found = derivation.read(context, NAMESPACE.named(None, &home));
-    let adopted = found.is_some_and(|found| marks::parent_of(found).is_none() || found.flag(marks::ADOPTED));
+    let adopted = found.is_some_and(|found| {
+        let returns = || adoption::is_returning(found, ParentKey::of(&super::KIND, project).as_str());
+        found.flag(marks::ADOPTED) || (marks::parent_of(found).is_none() && !returns())
+    });
 
     let mut namespace = NAMESPACE.object(
         None,
@@ -68,7 +73,7 @@ fn derive(project: &Value, context: &Context, derivation: &mut Derivation) {
     }
     if derivation.add_home(context, Builtin::ProjectNamespace, namespace) {
         // Installing Trellis must cut no traffic.
-        let isolated = home != "garden" && (!adopted || context.config.projects.isolate_adopted);
+        let isolated = home != GARDEN && (!adopted || context.config.projects.isolate_adopted);
         isolation::derive(context, derivation, &home, isolated);
     }
 }

@@ -40,6 +40,7 @@ fn what_is_switched_off_is_not_granted() {
     );
     let policies = ["ciliumnetworkpolicies.cilium.io", "namespaces", "networkpolicies.networking.k8s.io"];
     assert_eq!(with_verb(&projects, "delete"), policies);
+    assert!(!projects.iter().any(|right| right.contains("secrets")), "{projects:?}");
 
     let seed = rights(example_values("seed"));
     assert_eq!(with_verb(&seed, "delete"), ["networkpolicies.networking.k8s.io", "services"]);
@@ -92,7 +93,7 @@ fn definitions_get_exactly_what_they_need() {
         format!("bind roles.{rbac}:b"),
         format!("escalate roles.{rbac}"),
     ]);
-    assert_eq!(added, expected);
+    assert_eq!(added, &expected - &before);
 }
 
 #[test]

@@ -55,12 +55,12 @@ fn with_a_url_there_are_no_pods_and_only_validation_has_the_secret() {
     for kind in ["Deployment", "Service", "Job", "PodDisruptionBudget", "PriorityClass"] {
         assert_eq!(names(&objects, kind), [""; 0], "{kind}");
     }
-    for (kind, url) in [
-        ("MutatingWebhookConfiguration", "https://trellis.example:8443/mutate"),
-        ("ValidatingWebhookConfiguration", "https://trellis.example:8443/s3cret/validate"),
+    for (kind, count, url) in [
+        ("MutatingWebhookConfiguration", 2, "https://trellis.example:8443/mutate"),
+        ("ValidatingWebhookConfiguration", 3, "https://trellis.example:8443/s3cret/validate"),
     ] {
         let webhooks = find(&objects, kind, "trellis")["webhooks"].as_array().unwrap();
-        assert_eq!(webhooks.len(), 2);
+        assert_eq!(webhooks.len(), count);
         assert!(
             webhooks.iter().all(|webhook| webhook["clientConfig"] == json!({"url": url})),
             "{webhooks:?}"
@@ -107,7 +107,9 @@ fn each_guard_has_a_switch_and_the_hook_may_remove_each() {
         ("crdDeletion", "trellis-crd-deletion"),
         ("marks", "trellis-marks"),
         ("parentDeletion", "trellis-parent-deletion"),
+        ("pauseAndKeep", "trellis-pause-and-keep"),
         ("projectLabels", "trellis-project-labels"),
+        ("registrations", "trellis-registrations"),
     ];
     for (switch, name) in guards {
         let switches: Value = guards.iter().map(|(other, _)| (*other, *other == switch)).collect();

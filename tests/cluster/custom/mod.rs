@@ -1,7 +1,9 @@
 //! User-defined companions, rules and defaults, from Helm values alone.
 
 mod changes;
+mod ownership;
 mod recipes;
+mod revocation;
 
 use serde_json::{Value, json};
 
@@ -12,6 +14,12 @@ const PROJECTS: &str = "Project.cloud.kubexcloud.com";
 /// A definition for Projects, of an object with a fixed name.
 pub fn definition(name: &str, kind: Kind, body: Value) -> Value {
     json!({"name": name, "parent": PROJECTS, "object": with(object(kind, None, name), body)})
+}
+
+/// A definition that binds `user` to the role `view`.
+pub fn viewer(name: &str, user: &str) -> Value {
+    let binding = binding(ROLE_BINDING, None, CLUSTER_ROLE, "view", user);
+    definition(name, ROLE_BINDING, with(binding, json!({"metadata": {"name": name}})))
 }
 
 pub fn labelled(name: &str, labels: Value) -> Value {

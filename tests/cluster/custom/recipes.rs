@@ -14,11 +14,12 @@ fn recipes() -> Value {
     let mut config = json!({"companions": [], "rules": [], "defaults": []});
     for file in fs::read_dir(checkout("examples/recipes")).unwrap() {
         let recipe = documents(&fs::read_to_string(file.unwrap().path()).unwrap()).remove(0);
+        assert_eq!(recipe["guards"], json!({"pauseAndKeep": true}));
         for (key, entries) in recipe["config"].as_object().unwrap() {
             config[key].as_array_mut().unwrap().extend(entries.as_array().unwrap().clone());
         }
     }
-    json!({"config": config})
+    json!({"config": config, "guards": {"pauseAndKeep": true}})
 }
 
 fn may_create_projects(cluster: &Cluster, user: &str) -> Client {

@@ -93,16 +93,6 @@ fn a_restore_with_new_uids_rebinds_everything_and_keeps_every_identity() {
         let _trellis = cluster.run_trellis(brisk(json!({})));
         (originals.map(|parent| cluster.create_ready(&parent)), cluster.companions(&kinds))
     };
-    let restorable = |object: &Value| {
-        let fresh =
-            json!({"uid": null, "resourceVersion": null, "managedFields": null, "creationTimestamp": null});
-        let object = with(object.clone(), json!({"metadata": fresh, "status": null}));
-        if object["kind"] == "Service" {
-            with(object, json!({"spec": {"clusterIP": null, "clusterIPs": null}}))
-        } else {
-            object
-        }
-    };
 
     let cluster = Cluster::start();
     let trellis = cluster.run_trellis(brisk(json!({})));

@@ -3,8 +3,13 @@
 mod adoption;
 mod cilium;
 mod extension;
+mod kept;
+mod model;
+mod races;
 mod random;
 mod release;
 mod repair;
 mod resilience;
+mod restore;
+mod rivals;
 mod sweep;

@@ -7,8 +7,6 @@ use crate::{
     support::*,
 };
 
-const KEEP: &str = "trellis.garden/keep";
-
 /// A stored kubexcloud Project with work in its home. Returns its path and the home.
 fn lived_in(cluster: &Cluster, name: &str) -> (String, Value) {
     cluster.create_ready(&kubexcloud_project(name));
@@ -21,8 +19,12 @@ fn assert_kept(cluster: &Cluster, (project, home): &(String, Value)) {
     cluster.wait_until_gone(project);
     let name = home["metadata"]["name"].as_str().unwrap();
     let home = cluster.assert_alive(home);
-    assert_eq!(home["metadata"]["labels"], json!({"kubernetes.io/metadata.name": name}));
-    assert_eq!(home["metadata"]["annotations"], Value::Null);
+    assert_eq!(
+        home["metadata"]["labels"],
+        json!({"kubernetes.io/metadata.name": name, "trellis.garden/kept": "true"})
+    );
+    let parent = name.replace("kxc-proj-", "Project.cloud.kubexcloud.com/");
+    assert_eq!(home["metadata"]["annotations"], json!({"trellis.garden/kept-from": parent}));
     assert_eq!(cluster.must_get(NETWORK_POLICY.at(name, POLICY))["metadata"]["labels"], Value::Null);
     cluster.must_get(CONFIG_MAP.at(name, "work"));
 }

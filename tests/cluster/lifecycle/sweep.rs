@@ -51,7 +51,7 @@ fn leftovers_go_after_the_grace_but_work_and_adopted_namespaces_stay() {
         cluster.wait_until_gone(NAMESPACE.named(name));
     }
     cluster.wait_until_gone(NETWORK_POLICY.at("kxc-proj-theirs", POLICY));
-    cluster.wait_for_event("NotSwept", "it holds ConfigMap kxc-proj-used/work");
+    cluster.wait_for_event("NotSwept", "kxc-proj-used stays: it may hold someone's work");
     cluster.wait_for_event("NotSwept", "it is to be kept");
     assert_eq!(cluster.assert_alive(&theirs), theirs);
     assert!(!is_pending(&cluster.assert_alive(&retried)));
@@ -112,4 +112,95 @@ fn a_retry_that_races_the_sweep_keeps_its_namespace() {
         .ok();
     cluster.wait_for(NAMESPACE.named("kxc-proj-late"), "is swept", is_deleting);
     cluster.create(&kubexcloud_project("late")).refused(409, "Try again shortly");
+}
+
+#[test]
+fn anyones_work_is_safe_and_a_refused_creator_keeps_nothing() {
+    const WIDGET: Kind = Kind { api_version: "example.com/v1", kind: "Widget", plural: "widgets" };
+    let cluster = Cluster::start();
+    cluster.wait_until_served(&cluster.create(&WIDGET.stand_in()).ok());
+    let recipe = std::fs::read_to_string(checkout("examples/recipes/creator-as-admin.yaml")).unwrap();
+    let no_secrets = json!({"builtins": {"identityDelivery": false, "seedIdentity": false}});
+    cluster.install(with(documents(&recipe).remove(0), brisk(no_secrets)));
+    let proxy = cluster.proxy();
+    let leaderless = proxy.on("*", "/leases", Fault::Status(500));
+    let trellis = cluster.launch().through(&proxy).start();
+    assert!(!cluster.as_user(TRELLIS_USER).may(json!({"resource": "secrets", "verb": "list"})));
+    cluster.refuse_labelled(KUBEXCLOUD_PROJECT);
+    let (creator, mesh) = (cluster.tenant("creator"), cluster.writer("mesh"));
+    let leftover = |name: &str| {
+        creator.create(&doomed(kubexcloud_project(name))).refused(500, "refuser");
+        let home = format!("kxc-proj-{name}");
+        eventually("the creator is admin", || cluster.has_access("creator", &home));
+        (cluster.must_get(NAMESPACE.named(&home)), home)
+    };
+
+    let backend = json!({"spec": {"defaultBackend": {"service": {"name": "web", "port": {"number": 80}}}}});
+    let works = [
+        object(WIDGET, None, "it"),
+        object(ROLE, None, "it"),
+        with(object(INGRESS, None, "it"), backend),
+        infrastructure("", "it"),
+    ];
+    let used = works.map(|work| {
+        let (namespace, home) = leftover(&work["kind"].as_str().unwrap().to_lowercase());
+        let work = with(work, json!({"metadata": {"namespace": home}}));
+        mesh.create(&work).refused(403, "whose create did not go through");
+        cluster.create(&work).ok();
+        namespace
+    });
+
+    let (_, greedy) = leftover("greedy");
+    creator
+        .create(&binding(ROLE_BINDING, Some(&greedy), CLUSTER_ROLE, "admin", "creator"))
+        .refused(403, "did not go through");
+    let held = json!({"metadata": {"finalizers": ["example.com/mine"]}});
+    creator.patch(ROLE_BINDING.at(&greedy, "creator-admin"), held.clone()).refused(403, "did not go through");
+    creator.create(&with(config_map(&greedy, "istio-ca-root-cert"), held)).refused(403, "did not go through");
+    mesh.create(&config_map(&greedy, "istio-ca-root-cert")).ok();
+    cluster.create(&config_map(&greedy, "istio-ca-crl")).ok();
+    cluster.dry_run().create(&config_map(&greedy, "not-stored")).ok();
+
+    let (backup, _) = leftover("restored");
+    cluster.delete(path_of(&backup)).ok();
+    cluster.wait_until_gone(path_of(&backup));
+    let restored = cluster.create(&restorable(&backup)).ok();
+
+    // With no leader, it is the write that confirms the home of a stored parent.
+    creator.create(&kubexcloud_project("stored")).ok();
+    mesh.create(&config_map("kxc-proj-stored", "work")).ok();
+    assert!(!is_pending(&cluster.must_get(NAMESPACE.named("kxc-proj-stored"))));
+
+    leaderless.release();
+    cluster.wait_until_gone(NAMESPACE.named(&greedy));
+    cluster.wait_for_event("Swept", "Deleted Namespace kxc-proj-greedy");
+    cluster.tenant("neighbour").create(&kubexcloud_project("greedy")).ok();
+    for namespace in used.iter().chain([&restored]) {
+        let name = namespace["metadata"]["name"].as_str().unwrap();
+        cluster.wait_for_event("NotSwept", &format!("Namespace {name} stays"));
+        cluster.assert_alive(namespace);
+        assert_eq!(cluster.get(ROLE_BINDING.at(name, "creator-admin")), None);
+    }
+    assert_eq!(trellis.metric("trellis_sweeps_total", &[("kind", "Namespace")]), 1.0);
+}
+
+#[test]
+fn what_an_old_replica_admits_during_a_rollout_is_never_swept() {
+    let cluster = Cluster::start();
+    let old = cluster.run_trellis(brisk(json!({})));
+    for (name, config) in [
+        ("group", json!({"builtins": {"projectNamespace": false}})),
+        ("policy", json!({"builtins": {"projectNamespace": false, "isolationPolicy": false}})),
+    ] {
+        cluster.install(brisk(config));
+        let new = cluster.start_trellis();
+        new.route(false);
+        new.wait_for_gauge("trellis_leader", 1);
+        let home = format!("kxc-proj-{name}");
+        cluster.create(&kubexcloud_project(name)).ok();
+        let namespace = cluster.wait_for(NAMESPACE.named(&home), "is confirmed", |found| !is_pending(found));
+        cluster.wait_for(NETWORK_POLICY.at(&home, POLICY), "is confirmed", |found| !is_pending(found));
+        cluster.assert_alive(&namespace);
+        assert_eq!(new.metric("trellis_sweeps_total", &[]) + old.metric("trellis_sweeps_total", &[]), 0.0);
+    }
 }

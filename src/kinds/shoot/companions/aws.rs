@@ -77,7 +77,7 @@ fn readvertiser(plane: &ControlPlane, context: &Context, derivation: &mut Deriva
             Some(true) => drop(derivation.obsolete.insert(id)),
             None if marks::parent_of(found).is_none() => {
                 let message = format!(
-                    "{id} has no container {READVERTISER} with a version as its tag: delete it, and it is made anew"
+                    "{id} has no container {READVERTISER} with a version as its tag, so Trellis cannot tell whether to update it. Set its image to {image}"
                 );
                 return derivation.fail(Builtin::Readvertiser, message);
             }

@@ -22,7 +22,7 @@ use crate::{
 pub const PROVIDER: &str = "shoot.gardener.cloud/provider";
 /// A marked VirtualService of this name leads to an API server, whichever definition gives it.
 pub const SNI_ROUTE: &str = "kube-apiserver";
-const UID: &str = "shoot.gardener.cloud/uid";
+pub const UID: &str = "shoot.gardener.cloud/uid";
 const AVAILABILITY: &str = "high-availability-config.resources.gardener.cloud";
 
 pub static LIFECYCLE: Lifecycle = Lifecycle {

@@ -11,6 +11,7 @@ use crate::{
     digest::sha256,
     kinds::infrastructure::companions::cloud_config,
     object::{Object, set},
+    rules::names::is_label,
 };
 
 pub const CREDENTIALS: &str = "cloudprovider";
@@ -18,14 +19,29 @@ pub const CLOUD_CONFIG: &str = cloud_config::NAME;
 /// The Deployments that read the credentials and the cloud provider's configuration.
 pub const CONTROLLER_MANAGERS: [&str; 2] = ["cloud-controller-manager", "kube-controller-manager"];
 const CONFIG_FOLDER: &str = "/etc/kubernetes/cloudprovider";
+const BACKUP_FOLDER: &str = "/var/etcd-backup";
 
 /// What the settings depend on.
 pub struct Surroundings<'a> {
     pub config: &'a Config,
     /// The Shoot's provider. The seed's is in `config`.
     pub provider: Option<&'a str>,
+    /// The Shoot's own place in the backup bucket. See [`backup_prefix`].
+    pub backup_prefix: Option<&'a str>,
     pub credentials: Option<&'a Value>,
     pub cloud_config: Option<&'a Value>,
+}
+
+/// Where the etcd in this home keeps its snapshots. With the UID in it, a later Shoot of the same name
+/// cannot restore them. `None` if the home does not record its Shoot's UID.
+pub fn backup_prefix(home: &Value) -> Option<String> {
+    let uid = home.annotation(super::UID).filter(|uid| is_label(uid))?;
+    Some(format!("{}--{uid}/etcd-main", home.name()))
+}
+
+/// The settings include a backup, so the workload must not be stored without a prefix.
+pub fn is_backed_up(workload: &Value, config: &Config) -> bool {
+    config.has_backup() && workload["kind"] == "StatefulSet" && workload.name() == "etcd-main"
 }
 
 pub fn secret_checksum(secret: &Value) -> String {
@@ -49,6 +65,7 @@ pub fn checksums(surroundings: &Surroundings) -> Vec<(&'static str, String)> {
 pub fn configure(workload: &mut Value, surroundings: &Surroundings) {
     let config = surroundings.config;
     let (kind, name) = (workload.text("/kind").unwrap_or_default().to_owned(), workload.name().to_owned());
+    let backup_prefix = surroundings.backup_prefix.filter(|_| is_backed_up(workload, config));
     let Some(pod) = workload.pointer_mut("/spec/template") else { return };
     match (kind.as_str(), name.as_str()) {
         ("Deployment", name)
@@ -61,12 +78,7 @@ pub fn configure(workload: &mut Value, surroundings: &Surroundings) {
                 set_flag(container, "--endpoint-reconciler-type", "none");
             }
         }
-        ("StatefulSet", "etcd-main") if config.has_backup() => {
-            if let Some(container) = container(pod, "backup-restore") {
-                backup(container, config);
-            }
-        }
-        _ => {}
+        _ => backup_prefix.into_iter().for_each(|prefix| backup(pod, prefix, config)),
     }
 }
 
@@ -88,13 +100,26 @@ fn controller_manager(pod: &mut Value, name: &str, surroundings: &Surroundings) 
     }
 }
 
-fn backup(container: &mut Value, config: &Config) {
+fn backup(pod: &mut Value, prefix: &str, config: &Config) {
+    let Some(container) = container(pod, "backup-restore") else { return };
     set_flag(container, "--schedule", &config.aws.backup.schedule);
     set_flag(container, "--storage-provider", "S3");
+    set_flag(container, "--store-prefix", prefix);
     put(container, "env", "name", json!({"name": "STORAGE_CONTAINER", "value": config.aws.backup.bucket}));
+    // Old versions of etcd-backup-restore read these variables. Current ones read the folder.
     set_secret_env(container, "AWS_REGION", BACKUP, "region");
     set_secret_env(container, "AWS_SECRET_ACCESS_KEY", BACKUP, "secretAccessKey");
     set_secret_env(container, "AWS_ACCESS_KEY_ID", BACKUP, "accessKeyID");
+    put(container, "env", "name", json!({"name": "AWS_APPLICATION_CREDENTIALS", "value": BACKUP_FOLDER}));
+    put(
+        container,
+        "volumeMounts",
+        "mountPath",
+        json!({"name": BACKUP, "mountPath": BACKUP_FOLDER, "readOnly": true}),
+    );
+    if let Some(spec) = pod.get_mut("spec") {
+        put(spec, "volumes", "name", json!({"name": BACKUP, "secret": {"secretName": BACKUP}}));
+    }
 }
 
 fn container<'a>(pod: &'a mut Value, name: &str) -> Option<&'a mut Value> {
