@@ -36,9 +36,9 @@ alerts: ## Test the alert rules. Needs promtool
 deny: ## Check the dependencies' licences, sources and duplicates. Needs cargo-deny
 	cargo deny --locked check bans licenses sources
 
-generate: ## Rewrite the CRDs, schemas and reference pages
+generate: ## Rewrite the CRDs, schemas, the chart's table, reference pages and snapshots
 	UPDATE_GENERATED=1 cargo test --locked --lib generated
-	UPDATE_GENERATED=1 cargo test --locked --test cluster the_values_schema
+	UPDATE_GENERATED=1 cargo test --locked --test cluster --test offline -- the_values_schema snapshot
 
 model: ## Check the invariants over long random sequences: MODEL_STEPS steps for each of MODEL_SEEDS
 	@scripts/programs >/dev/null

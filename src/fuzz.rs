@@ -124,7 +124,7 @@ mod tests {
     fn seeds_are_accepted_and_their_prefixes_answered() {
         let run = |name: &str, target: fn(&[u8]) -> bool| {
             for entry in
-                fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".fuzz/seeds").join(name)).unwrap()
+                fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/seeds").join(name)).unwrap()
             {
                 let seed = fs::read(entry.unwrap().path()).unwrap();
                 assert!(target(&seed), "{name}: {}", String::from_utf8_lossy(&seed));

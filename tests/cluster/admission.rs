@@ -196,8 +196,15 @@ fn others_objects_and_crds_are_admitted_intact() {
     });
     cluster.wait_for(NAMESPACE.named("kxc-proj-odd"), "is confirmed", |home| !is_pending(home));
     wait_for_rest(&proxy);
+}
 
-    let Some(examples) = shared("upstream/examples") else { return };
+#[test]
+#[cfg_attr(not(has_upstream_data), ignore = "upstream's examples are not beside the checkout")]
+fn upstreams_examples_are_admitted() {
+    let cluster = Cluster::start();
+    cluster.install_crds(&[Crds::Infrastructure]);
+    let _trellis = cluster.run_trellis(json!({"crds": {"infrastructures": false}}));
+    let examples = shared("upstream/examples").unwrap();
     let read = |name: &str| {
         // The harness's YAML reader buffers only so many comments.
         let text = fs::read_to_string(examples.join(format!("{name}.yaml"))).unwrap();

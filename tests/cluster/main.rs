@@ -15,6 +15,8 @@ mod guards;
 mod lifecycle;
 mod operator_tools;
 mod shoots;
+#[path = "../snapshots/assert.rs"]
+mod snapshot;
 mod support;
 mod upgrade;
 mod webhook;

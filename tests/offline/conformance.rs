@@ -1,19 +1,16 @@
-//! Gardener's own verdicts and defaults, where `../shared` lies beside the checkout.
+//! Gardener's own verdicts and defaults. `tests/conformance/README.md` says where they come from.
 
-use std::{collections::BTreeMap, fs, path::PathBuf};
+use std::{collections::BTreeMap, fs};
 
 use serde_json::Value;
 
-use crate::support::{Folder, errors};
-
-fn shared(path: &str) -> Option<PathBuf> {
-    let path = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../shared").join(path);
-    path.exists().then_some(path)
-}
+use crate::support::{Folder, checkout, errors};
 
 fn cases(name: &str) -> Vec<Value> {
-    let text = shared(&format!("conformance/{name}.jsonl")).map(|path| fs::read_to_string(path).unwrap());
-    text.unwrap_or_default().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    let text = fs::read_to_string(checkout(&format!("tests/conformance/{name}.jsonl"))).unwrap();
+    let cases: Vec<Value> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert!(!cases.is_empty(), "{name}.jsonl has no case");
+    cases
 }
 
 fn check(folder: &Folder, case: &Value) -> Value {
@@ -62,8 +59,9 @@ fn defaults_are_gardeners() {
 }
 
 #[test]
+#[cfg_attr(not(has_upstream_data), ignore = "upstream's examples are not beside the checkout")]
 fn upstreams_examples_pass_but_for_placeholders() {
-    let Some(examples) = shared("upstream/examples") else { return };
+    let examples = checkout("../shared/upstream/examples");
     let results = Folder::with(&[]).command("check -o json").arg(examples).output().unwrap();
     let results: Value = serde_json::from_slice(&results.stdout).unwrap();
     let refused = results["results"].as_array().unwrap().iter().filter(|result| result["allowed"] == false);

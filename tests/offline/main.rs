@@ -9,4 +9,6 @@
 mod check;
 mod conformance;
 mod render;
+#[path = "../snapshots/assert.rs"]
+mod snapshot;
 mod support;

@@ -1,4 +1,7 @@
-use crate::support::{Folder, PROJECT, SHOOT, column};
+use crate::{
+    snapshot::assert_snapshot,
+    support::{Folder, PROJECT, SHOOT, checkout, column},
+};
 
 #[test]
 fn the_policy_follows_the_served_apis() {
@@ -59,4 +62,16 @@ fn a_secret_in_the_input_is_never_copied() {
         .pipe(&format!("{SHOOT}---\n{secret}"), "render --config c.yaml --project dev -");
     assert!(run.stdout.contains("shoot--dev--web") && run.stderr.contains("keys"), "{}", run.stderr);
     assert!(!run.stdout.contains("aGlkZGVu") && !run.stderr.contains("aGlkZGVu"));
+}
+
+/// The marks are in it, so this also holds the digests that stored companions carry.
+#[test]
+fn the_quickstart_matches_its_snapshot() {
+    let read = |path| std::fs::read_to_string(checkout(path)).unwrap();
+    let parents = read("examples/quickstart.yaml").replace("\nmetadata:\n", "\nmetadata:\n  uid: fixed\n");
+    let folder =
+        Folder::with(&[("config.yaml", &read("tests/snapshots/config.yaml")), ("parents.yaml", &parents)]);
+    let apis = "cilium.io/v2,networking.istio.io/v1beta1,resources.gardener.cloud/v1alpha1";
+    let run = folder.run(&format!("render --config config.yaml --creator tenant -a {apis} parents.yaml"));
+    assert_snapshot("render.yaml", &(run.stdout + "# " + &run.stderr.replace('\n', "\n# ") + "\n"));
 }

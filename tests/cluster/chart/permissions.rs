@@ -106,3 +106,25 @@ fn no_right_is_a_wildcard_and_the_docs_explain_each_resource() {
         assert!(manual.contains(&format!("`{resource}`")), "docs/security.md does not explain {right}");
     }
 }
+
+#[test]
+fn rights_registrations_and_guards_match_their_snapshot() {
+    let values = json!({"config": {"seed": {"provider": "aws"}}, "guards": {"parentDeletion": true}});
+    let mut lines: Vec<_> = rights(values.clone()).into_iter().collect();
+    for object in render(values) {
+        let name = &object["metadata"]["name"];
+        let webhooks = object["webhooks"].as_array().into_iter().flatten();
+        let registered = webhooks.map(|hook| (&hook["name"], &hook["rules"]));
+        for (name, rules) in registered.chain([(name, &object["spec"]["matchConstraints"]["resourceRules"])])
+        {
+            lines.extend(
+                rules
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .map(|rule| format!("{} {name} {rule}", object["kind"])),
+            );
+        }
+    }
+    crate::snapshot::assert_snapshot("chart.txt", &(lines.join("\n") + "\n"));
+}
