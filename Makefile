@@ -3,6 +3,8 @@
 
 IMAGE ?= trellis:dev
 BUILDER ?= docker
+# Cluster tests mostly wait, so more of them run at once than there are cores.
+TEST_THREADS ?= 4
 FUZZ_SECONDS ?= 60
 MODEL_SEEDS ?= 2 3 4 5
 MODEL_STEPS ?= 200
@@ -22,7 +24,7 @@ test: lint cargo-test ## Run the linters, the drift checks and every test that n
 
 cargo-test: ## Run the tests alone
 	@scripts/programs >/dev/null
-	cargo test --locked --no-fail-fast
+	cargo test --locked --no-fail-fast -- --test-threads=$(TEST_THREADS)
 
 lint: ## Check Rust, scripts, workflows and the chart
 	cargo fmt --check

@@ -1,33 +1,24 @@
 //! Trellis defaults and validates Projects, Shoots and Infrastructures, and creates what belongs
 //! with them before `kubectl apply` returns. The interface is the `trellis` command.
+//!
+//! `docs/architecture.md` explains the layers, and `tests/offline/layers.rs` holds the code to them.
 
 // The core: no I/O, no clock, no async.
-mod companion;
-mod config;
-mod custom;
-mod digest;
-mod json;
-mod kinds;
-mod object;
-mod rules;
-mod verdict;
+mod base;
+mod builtin;
+mod cel;
+mod definitions;
+mod model;
+mod schema;
 
 // The shell around it.
-mod admission;
-mod certs;
 mod cli;
 mod cluster;
-mod engine;
-mod health;
-mod manifest;
-mod metrics;
-mod reconcile;
-mod server;
+mod config;
+mod runtime;
+mod telemetry;
 
-#[cfg(any(fuzzing, test))]
+#[cfg(fuzzing)]
 #[doc(hidden)]
-pub mod fuzz;
-#[cfg(test)]
-mod generated;
-
+pub use cli::fuzz;
 pub use cli::run;

@@ -5,9 +5,11 @@ use std::{
     process::{Command, Stdio},
 };
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use futures::future::join_all;
 use serde_json::{Value, json};
+use tokio::runtime::Runtime;
 
 use crate::{
     Plan, Row,
@@ -20,6 +22,9 @@ use crate::{
 const CONNECTIONS: usize = 16;
 const ROUNDS: usize = 20;
 
+const SHOOT: &str = "Shoot.core.gardener.cloud";
+const VALIDATE: &str = "/validate?timeout=10s";
+
 pub fn run(plan: &Plan, table: &mut Table) {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let trellis = runtime.block_on(Workspace::new(json!({})).start(&[]));
@@ -28,35 +33,72 @@ pub fn run(plan: &Plan, table: &mut Table) {
     let mut echo = echo.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let address = BufReader::new(echo.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     let echo_endpoint = Endpoint { address: address.parse().unwrap(), ..trellis.endpoint.clone() };
-    let mut servers =
-        [(&trellis.endpoint, trellis.pid()), (&echo_endpoint, echo.id())].map(|(endpoint, pid)| {
-            let connect = |_| runtime.block_on(endpoint.connect(Protocol::Http1)).unwrap();
-            ((0..CONNECTIONS).map(connect).collect::<Vec<_>>(), pid)
-        });
-
-    let review = Bytes::from(shoot::review());
-    let uid = serde_json::from_slice::<Value>(&review).unwrap()["request"]["uid"].take();
-    let each = plan.scaled(400);
+    let (plain, review) = ((&trellis.endpoint, trellis.pid()), Bytes::from(shoot::review()));
     for (row, path, what, goal) in [
-        (Row::Validate, "/validate?timeout=10s", "Server CPU to validate an AWS Shoot / echo", 2.5),
+        (Row::Validate, VALIDATE, "Server CPU to validate an AWS Shoot / echo", 2.5),
         (Row::Default, "/mutate?timeout=10s", "Server CPU to default it / echo", 4.0),
     ] {
-        if !plan.wants(row) {
-            continue;
+        if plan.wants(row) {
+            let each = compare(&runtime, plan, [plain, (&echo_endpoint, echo.id())], path, &review);
+            table.compare(what, "µs", each, Goal::Ratio(goal));
         }
-        // A refusal would measure another path.
-        runtime.block_on(trellis.endpoint.post(path, review.clone())).unwrap().allowed(uid.as_str().unwrap());
-        let seconds = interleave(ROUNDS, |side, _| {
-            let (connections, pid) = &mut servers[side];
-            let before = cpu_seconds(*pid);
-            runtime.block_on(join_all(connections.iter_mut().map(|one| repeat(one, path, &review, each))));
-            vec![cpu_seconds(*pid) - before]
-        });
-        let requests = (ROUNDS * CONNECTIONS * each) as f64;
-        let each = seconds.map(|rounds| rounds.iter().sum::<f64>() * 1e6 / requests);
-        table.compare(what, "µs", each, Goal::Ratio(goal));
     }
     echo.wait().unwrap();
+
+    let rule = |parent| json!({"rules": [{"name": "region", "parent": parent, "expression": "object.spec.region != 'mars'", "field": "spec.region", "message": "is too far"}]});
+    let default =
+        json!({"defaults": [{"parent": SHOOT, "field": "spec.exposureClassName", "value": "public"}]});
+    let cases = [
+        (rule("Project.core.gardener.cloud"), "Validating it beside a rule for another kind / without", 1.05),
+        (rule(SHOOT), "Validating it with one rule / without", 2.5),
+        (default, "Validating it with one default / without", 2.5),
+    ];
+    for (config, what, goal) in cases.into_iter().filter(|_| plan.wants(Row::Configured)) {
+        let configured = runtime.block_on(Workspace::new(config).start(&[]));
+        let review = runtime.block_on(mutated(&configured.endpoint, &review));
+        let each =
+            compare(&runtime, plan, [(&configured.endpoint, configured.pid()), plain], VALIDATE, &review);
+        table.compare(what, "µs", each, Goal::Ratio(goal));
+    }
+}
+
+/// The review as the API server sends it for validation, which is after the defaults.
+async fn mutated(endpoint: &Endpoint, review: &Bytes) -> Bytes {
+    let mut parsed: Value = serde_json::from_slice(review).unwrap();
+    let uid = parsed["request"]["uid"].as_str().unwrap().to_owned();
+    let response = endpoint.post("/mutate", review.clone()).await.unwrap().response(&uid);
+    let patch = BASE64_STANDARD.decode(response["patch"].as_str().unwrap()).unwrap();
+    json_patch::patch(
+        &mut parsed["request"]["object"],
+        &serde_json::from_slice::<json_patch::Patch>(&patch).unwrap(),
+    )
+    .unwrap();
+    parsed.to_string().into()
+}
+
+/// Microseconds of each server's CPU for one review. Each is given with its process ID.
+fn compare(
+    runtime: &Runtime,
+    plan: &Plan,
+    servers: [(&Endpoint, u32); 2],
+    path: &str,
+    review: &Bytes,
+) -> [f64; 2] {
+    // A refusal would measure another path.
+    let uid = serde_json::from_slice::<Value>(review).unwrap()["request"]["uid"].take();
+    runtime.block_on(servers[0].0.post(path, review.clone())).unwrap().allowed(uid.as_str().unwrap());
+    let mut servers = servers.map(|(endpoint, pid)| {
+        let connect = |_| runtime.block_on(endpoint.connect(Protocol::Http1)).unwrap();
+        ((0..CONNECTIONS).map(connect).collect::<Vec<_>>(), pid)
+    });
+    let each = plan.scaled(400);
+    let seconds = interleave(ROUNDS, |side, _| {
+        let (connections, pid) = &mut servers[side];
+        let before = cpu_seconds(*pid);
+        runtime.block_on(join_all(connections.iter_mut().map(|one| repeat(one, path, review, each))));
+        vec![cpu_seconds(*pid) - before]
+    });
+    seconds.map(|rounds| rounds.iter().sum::<f64>() * 1e6 / (ROUNDS * CONNECTIONS * each) as f64)
 }
 
 async fn repeat(connection: &mut Connection, path: &str, review: &Bytes, count: usize) {

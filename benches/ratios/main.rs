@@ -36,6 +36,8 @@ enum Row {
     Validate,
     /// Server CPU to default it
     Default,
+    /// Server CPU to validate it with a rule or a default of your own
+    Configured,
     /// Creating a Project, with 1 and 50 clients
     Project,
     /// Creating a Shoot with SNI
@@ -89,7 +91,7 @@ impl Plan {
 type Group = (&'static [Row], fn(&Plan, &mut Table));
 
 const GROUPS: [Group; 6] = [
-    (&[Row::Validate, Row::Default], cpu::run),
+    (&[Row::Validate, Row::Default, Row::Configured], cpu::run),
     (&[Row::Check], check::run),
     (&[Row::Project, Row::Shoot, Row::DryRun, Row::Sustained, Row::Floor], latency::run),
     (&[Row::Requests], requests::run),

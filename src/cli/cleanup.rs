@@ -6,15 +6,11 @@ use serde_json::Value;
 
 use super::{ClusterOptions, Outcome, block_on, print, printable};
 use crate::{
-    certs::registration::{MUTATING, NAME, VALIDATING},
-    cluster::{
-        api::{Api, ApiError, Query, Resource},
-        lease,
-    },
-    companion::ParentKey,
+    base::{MUTATING, Object, ObjectRef, REGISTRATION_NAME, Resource, VALIDATING},
+    cli::CommandError,
+    cluster::{Api, ApiError, Query, lease},
     config::Config,
-    kinds::{KINDS, Kind},
-    object::{Object, ObjectRef},
+    model::{ParentKey, ParentKind},
 };
 
 const GUARDS: [Resource; 2] = [
@@ -48,16 +44,17 @@ pub fn run(options: Options) -> Outcome {
         let stopped = lease::stop_reconciler(&api, &options.cluster.namespace).await;
         stopped.map_err(|error| format!("cannot stop the reconciler: {error}"))?;
         print("stopped the reconciler\n")?;
-        for kind in KINDS {
+        // With no kind switched on, a shared finalizer counts as ours only where Trellis has left its traces.
+        for kind in &(Config { derive: false, ..Config::default() }).catalog().kinds {
             remove_finalizers(&api, kind).await?;
         }
         Ok(ExitCode::SUCCESS)
     })
 }
 
-async fn unregister(api: &Api) -> Result<(), String> {
+async fn unregister(api: &Api) -> Result<(), CommandError> {
     for resource in [&MUTATING, &VALIDATING] {
-        delete(api, resource, NAME).await?;
+        delete(api, resource, REGISTRATION_NAME).await?;
     }
     for resource in &GUARDS {
         let query = Query { labels: Some(GUARD_SELECTOR), metadata_only: true, ..Query::default() };
@@ -72,9 +69,9 @@ async fn unregister(api: &Api) -> Result<(), String> {
     Ok(())
 }
 
-async fn delete(api: &Api, resource: &Resource, name: &str) -> Result<(), String> {
+async fn delete(api: &Api, resource: &Resource, name: &str) -> Result<(), CommandError> {
     let id = resource.kind.named(None, name);
-    let failed = |error: ApiError| printable(&format!("cannot delete {id}: {error}"));
+    let failed = |error: ApiError| CommandError(printable(&format!("cannot delete {id}: {error}")));
     while let Some(found) = api.get(resource, None, name).await.map_err(failed)? {
         match api.delete(resource, &found).await {
             Err(error) if error.is_conflict() => {}
@@ -88,21 +85,19 @@ async fn delete(api: &Api, resource: &Resource, name: &str) -> Result<(), String
     Ok(())
 }
 
-async fn remove_finalizers(api: &Api, kind: &'static Kind) -> Result<(), String> {
-    // With no kind switched on, a shared finalizer counts as ours only where Trellis has left its traces.
-    let config = Config { derive: false, ..Config::default() };
-    let resource = Resource::of_parent(kind);
+async fn remove_finalizers(api: &Api, kind: &ParentKind) -> Result<(), CommandError> {
+    let resource = &kind.resource;
     let mut removed = 0_usize;
     // A create that was admitted just before the registrations went may be stored only now.
     loop {
-        let listed = api.list(&resource, Query { metadata_only: true, ..Query::default() }).await;
+        let listed = api.list(resource, Query { metadata_only: true, ..Query::default() }).await;
         let listed = listed.map_err(|error| format!("cannot list {}: {error}", resource.qualified_name()))?;
         let before = removed;
         for parent in listed.iter().filter(|parent| !parent.items("/metadata/finalizers").is_empty()) {
             let failed = |error| {
                 printable(&format!("cannot remove the finalizer of {}: {error}", ParentKey::of(kind, parent)))
             };
-            removed += usize::from(remove_from(api, kind, parent, &config).await.map_err(failed)?);
+            removed += usize::from(remove_from(api, kind, parent).await.map_err(failed)?);
         }
         if removed == before {
             return print(format!("removed the finalizer from {removed} {}\n", resource.qualified_name()));
@@ -111,22 +106,22 @@ async fn remove_finalizers(api: &Api, kind: &'static Kind) -> Result<(), String>
 }
 
 /// Returns whether it had one.
-async fn remove_from(api: &Api, kind: &Kind, listed: &Value, config: &Config) -> Result<bool, ApiError> {
-    let resource = Resource::of_parent(kind);
+async fn remove_from(api: &Api, kind: &ParentKind, listed: &Value) -> Result<bool, ApiError> {
+    let resource = &kind.resource;
     // The metadata is enough for Trellis's own finalizer, which saves a read for each parent.
-    let only_ours = listed.items("/metadata/finalizers").len() == kind.held_finalizers(listed, config).len();
+    let only_ours = listed.items("/metadata/finalizers").len() == kind.held_finalizers(listed).len();
     let mut known = only_ours.then(|| listed.clone());
     loop {
         let parent = match known.take() {
-            None => api.get(&resource, listed.namespace(), listed.name()).await?,
+            None => api.get(resource, listed.namespace(), listed.name()).await?,
             known => known,
         };
         let Some((parent, patch)) =
-            parent.and_then(|parent| Some((parent.clone(), kind.finalizer_removal(&parent, config)?)))
+            parent.and_then(|parent| Some((parent.clone(), kind.finalizer_removal(&parent)?)))
         else {
             return Ok(false);
         };
-        match api.merge(&resource, &parent, patch).await {
+        match api.merge(resource, &parent, patch).await {
             Err(error) if error.is_conflict() || error.is_absent() => {}
             merged => return merged.map(|_| true),
         }

@@ -1,10 +1,7 @@
 //! The configuration that the chart has installed.
 
 use super::parse_config;
-use crate::{
-    cluster::api::{Api, CONFIG_MAPS},
-    config::Config,
-};
+use crate::{base::CONFIG_MAPS, cluster::Api, config::Config};
 
 /// Each with a sentence that names the ConfigMap.
 pub enum Fault {

@@ -1,10 +1,17 @@
-//! The command line.
+//! The commands: their flags, the files that they read, their output, and the wiring of the other layers.
+//!
+//! Every command exits with 0 if all is well, 1 if it has findings, and 2 if it could not run.
 
 mod check;
 mod cleanup;
 mod diff;
 mod doctor;
+#[cfg(any(fuzzing, test))]
+pub mod fuzz;
+#[cfg(test)]
+mod generated;
 mod installed;
+mod manifests;
 mod render;
 mod serve;
 mod status;
@@ -17,7 +24,12 @@ use std::{
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
-use crate::{cluster::api::Api, config::Config};
+use crate::{
+    base::message_error,
+    cluster::Api,
+    config::{Config, ConfigError},
+    runtime::survey::{Survey, survey},
+};
 
 /// Defaults and validates Projects, Shoots and Infrastructures, and creates what belongs with them.
 #[derive(Parser)]
@@ -49,13 +61,17 @@ enum Command {
     },
 }
 
-/// The command could not do its job. It is printed, and the exit code is 2.
-type Outcome = Result<ExitCode, String>;
+message_error! {
+    /// The command could not do its job. This is printed, and the exit code is 2.
+    CommandError
+}
+
+type Outcome = Result<ExitCode, CommandError>;
 
 /// Runs the `trellis` command with the process's arguments.
 pub fn run() -> ExitCode {
     // Fails only if a provider is installed already.
-    let _ = crate::certs::provider().install_default();
+    let _ = crate::runtime::certs::provider().install_default();
     let outcome = match Cli::parse().command {
         Command::Serve(options) => serve::run(options),
         Command::Check(options) => check::run(options),
@@ -77,9 +93,11 @@ pub fn run() -> ExitCode {
 }
 
 /// Writes to standard output. A reader that has left is no error.
-fn print(text: impl AsRef<[u8]>) -> Result<(), String> {
+fn print(text: impl AsRef<[u8]>) -> Result<(), CommandError> {
     match std::io::stdout().write_all(text.as_ref()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(format!("cannot write: {error}")),
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(format!("cannot write: {error}").into())
+        }
         _ => Ok(()),
     }
 }
@@ -89,20 +107,20 @@ fn printable(text: &str) -> String {
     text.chars().flat_map(|c| if c.is_control() { c.escape_default().collect() } else { vec![c] }).collect()
 }
 
-fn parse_config(text: &str) -> Result<Config, String> {
+fn parse_config(text: &str) -> Result<Config, ConfigError> {
     Config::parse(text, std::env::var("INGRESS_NAMESPACE").ok().as_deref())
 }
 
-fn load_config(file: Option<&Path>) -> Result<Config, String> {
-    let Some(file) = file else { return parse_config("") };
+fn load_config(file: Option<&Path>) -> Result<Config, CommandError> {
+    let Some(file) = file else { return Ok(parse_config("").map_err(|error| error.0)?) };
     let name = file.display();
     let bytes = std::fs::read(file).map_err(|error| format!("cannot read {name}: {error}"))?;
     // Follows a byte order mark, so that a file saved as UTF-16 works.
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     if malformed {
-        return Err(format!("{name} is not valid text: save it as UTF-8"));
+        return Err(format!("{name} is not valid text: save it as UTF-8").into());
     }
-    parse_config(&text).map_err(|error| format!("{name}: {error}"))
+    parse_config(&text).map_err(|error| format!("{name}: {error}").into())
 }
 
 /// Where Trellis is installed.
@@ -117,8 +135,13 @@ struct ClusterOptions {
 }
 
 impl ClusterOptions {
-    async fn connect(&self) -> Result<Api, String> {
-        Api::connect(self.kubeconfig.as_deref()).await
+    async fn connect(&self) -> Result<Api, CommandError> {
+        Api::connect(self.kubeconfig.as_deref()).await.map_err(|error| error.0.into())
+    }
+
+    async fn survey(&self, api: &Api, config: &Config) -> Result<Survey, CommandError> {
+        let surveyed = survey(api, config.catalog(), config.pending_grace.0, &self.namespace).await;
+        surveyed.map_err(|error| error.to_string().into())
     }
 }
 

@@ -8,15 +8,14 @@ use super::{
     Outcome,
     check::{
         Format, Printer, Tally,
-        offline::OfflineApis,
         session::{Judged, Session, Sources},
     },
+    manifests::InputFiles,
     print, printable,
 };
 use crate::{
-    companion::marks,
-    manifest::{Inputs, to_yaml},
-    object::{ObjectRef, SECRET},
+    base::{ObjectRef, SECRET, yaml},
+    model::marks,
 };
 
 /// Print defaulted parents and their companions, with no cluster
@@ -49,8 +48,8 @@ const EXAMPLES: &str = "Examples:
   trellis render --config config.yaml --project dev shoot.yaml";
 
 pub fn run(options: Options) -> Outcome {
-    let inputs = Inputs::open(&options.sources.paths);
-    let session = Session::new(&options.sources, &inputs, None, OfflineApis::Listed(options.api_versions))?;
+    let inputs = InputFiles::open(&options.sources.paths);
+    let session = Session::new(&options.sources, &inputs, None, Some(options.api_versions))?;
     let printer = Printer::new(Format::Text, &std::io::stderr());
     let (mut tally, mut parents) = (Tally::default(), Vec::new());
     for piece in inputs.pieces() {
@@ -76,7 +75,7 @@ pub fn run(options: Options) -> Outcome {
         all_derived &= add_family(&session, parent, &known, &mut objects);
     }
     print(match options.output {
-        Output::Yaml => objects.iter().map(|object| format!("---\n{}", to_yaml(object))).collect(),
+        Output::Yaml => objects.iter().map(|object| format!("---\n{}", yaml::to_yaml(object))).collect(),
         Output::Json => format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": objects})),
     })?;
     Ok(ExitCode::from(tally.exit_code().max((!all_derived).into())))
@@ -90,17 +89,17 @@ fn add_family(
     objects: &mut Vec<Value>,
 ) -> bool {
     let Judged { kind, mut object, .. } = parent;
-    let derivation = session.derive(kind, &mut object, known);
-    for (state, shortfalls) in [("waiting", &derivation.waiting), ("error", &derivation.failed)] {
-        for shortfall in shortfalls {
-            let line = format!("{state}: {}: {}", ObjectRef::of(&object), shortfall.message);
+    let desired = session.derive(&kind, &mut object, known);
+    for (state, problems) in [("waiting", &desired.waiting), ("error", &desired.failed)] {
+        for problem in problems {
+            let line = format!("{state}: {}: {}", ObjectRef::of(&object), problem.message);
             let _ = writeln!(std::io::stderr(), "{}", printable(&line));
         }
     }
-    if derivation.failed.is_empty() {
+    if desired.failed.is_empty() {
         objects.push(object.clone());
         objects
-            .extend(derivation.companions.iter().map(|companion| marks::confirmed(companion, kind, &object)));
+            .extend(desired.companions.iter().map(|companion| marks::confirmed(companion, &kind, &object)));
     }
-    derivation.failed.is_empty()
+    desired.failed.is_empty()
 }

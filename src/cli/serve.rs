@@ -4,7 +4,6 @@ use std::{
     net::SocketAddr,
     path::{Path, PathBuf},
     process::ExitCode,
-    sync::Arc,
 };
 
 use tokio::{
@@ -15,12 +14,16 @@ use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 
 use super::{ClusterOptions, Outcome, load_config};
 use crate::{
-    certs::{self, Files},
-    cluster::api::Api,
-    config::{Config, Span},
-    engine::{Engine, LONGEST_REVIEW},
-    health::Health,
-    server::{Server, admin},
+    base::{FormatError, Span},
+    cli::CommandError,
+    cluster::Api,
+    config::Config,
+    runtime::{
+        certs::{self, Files},
+        engine::{Engine, LONGEST_REVIEW},
+        server::{Server, admin},
+    },
+    telemetry::Health,
 };
 
 /// Each worker has a heap of its own, and two answer more reviews than an API server can send.
@@ -55,7 +58,7 @@ pub struct Options {
 }
 
 /// Also takes `:PORT` and `localhost:PORT`, as Go programs do.
-fn address(text: &str) -> Result<SocketAddr, String> {
+fn address(text: &str) -> Result<SocketAddr, FormatError> {
     let full = match text.rsplit_once(':') {
         Some(("", port)) => format!("0.0.0.0:{port}"),
         Some(("localhost", port)) => format!("127.0.0.1:{port}"),
@@ -64,7 +67,7 @@ fn address(text: &str) -> Result<SocketAddr, String> {
     full.parse().map_err(|_| "write an IP address and a port, like 0.0.0.0:10250 or [::]:10250".into())
 }
 
-fn span(text: &str) -> Result<Span, String> {
+fn span(text: &str) -> Result<Span, FormatError> {
     Span::try_from(text.to_owned())
 }
 
@@ -77,7 +80,7 @@ pub fn run(options: Options) -> Outcome {
     let workers = std::thread::available_parallelism().map_or(1, usize::from).min(WORKERS);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
     let runtime = runtime.map_err(|error| format!("cannot start: {error}"))?;
-    let outcome = runtime.block_on(serve(options, Arc::new(config)));
+    let outcome = runtime.block_on(serve(options, config));
     // A name look-up that hangs must not hold up the exit.
     runtime.shutdown_background();
     outcome
@@ -89,7 +92,7 @@ fn start_logging() {
     logs.log_internal_errors(false).with_env_filter(filter).init();
 }
 
-async fn serve(options: Options, config: Arc<Config>) -> Outcome {
+async fn serve(options: Options, config: Config) -> Outcome {
     let mut signals = Signals::new().map_err(|error| format!("cannot handle signals: {error}"))?;
     let api = connect(&options, &config).await?;
     let (listener, listen) = bind(options.listen, "--listen").await?;
@@ -97,13 +100,13 @@ async fn serve(options: Options, config: Arc<Config>) -> Outcome {
     let (namespace, health) = (&options.cluster.namespace, Health::default());
     let files =
         Files { pair: options.tls_cert_file.zip(options.tls_key_file), client_ca: options.client_ca_file };
-    let credentials = certs::start(files, &config, api.clone(), namespace, &health)?;
-    let engine = Engine::start(config.clone(), api, namespace, &health);
+    let credentials =
+        certs::start(files, &config.certificates, config.derive, api.clone(), namespace, &health)
+            .map_err(|error| error.0)?;
+    let engine = Engine::start(config.catalog(), config.settings(), api, namespace, &health);
     let server = Server::new(engine, credentials, config.limits.clone());
     let asked = server.clone();
-    health
-        .ready
-        .add("server", move || if asked.is_draining() { Err("shutting down".into()) } else { Ok(()) });
+    health.ready.add("server", move || asked.is_draining().then(|| "shutting down".into()));
 
     let serving = tokio::spawn(server.clone().serve(listener));
     tokio::spawn(admin::serve(admin_listener, health));
@@ -127,7 +130,7 @@ async fn serve(options: Options, config: Arc<Config>) -> Outcome {
 
 /// Only defaulting and validating, with given certificates, needs no cluster. One that is
 /// configured but unusable is still an error.
-async fn connect(options: &Options, config: &Config) -> Result<Option<Api>, String> {
+async fn connect(options: &Options, config: &Config) -> Result<Option<Api>, CommandError> {
     let is_set = |variable| std::env::var_os(variable).is_some_and(|value| !value.is_empty());
     let is_named = options.cluster.kubeconfig.is_some()
         || is_set("KUBERNETES_SERVICE_HOST") && Path::new("/var/run/secrets/kubernetes.io").exists();
@@ -140,7 +143,7 @@ async fn connect(options: &Options, config: &Config) -> Result<Option<Api>, Stri
     }
 }
 
-async fn bind(address: SocketAddr, flag: &str) -> Result<(TcpListener, SocketAddr), String> {
+async fn bind(address: SocketAddr, flag: &str) -> Result<(TcpListener, SocketAddr), CommandError> {
     let unusable = |error| format!("cannot listen on {address}: {error}; choose another with {flag}");
     let listener = TcpListener::bind(address).await.map_err(unusable)?;
     let bound = listener.local_addr().map_err(unusable)?;

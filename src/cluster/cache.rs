@@ -1,26 +1,24 @@
-//! What one watch has seen, kept as compact JSON text: parsed values would take ten times the memory.
+//! What one watch has seen, kept as compressed JSON text: parsed values would take many times the memory.
 
 use std::{
     collections::{BTreeSet, HashMap},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
+use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended_with_dict};
 use parking_lot::RwLock;
 use serde_json::Value;
 
-use super::packed::Packed;
-use crate::{
-    companion::{drift, marks},
-    object::{ApiKind, Object, set},
-};
+use crate::base::{ApiKind, Object, decode, managed_fields, set};
 
+const DICTIONARY_BYTES: usize = 8 * 1024;
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// Gives the value by which an object can be found besides its name.
 pub type Indexer = fn(&Value) -> Option<&str>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Happened {
+pub enum EventType {
     /// It was there when the watch began.
     Listed,
     Added,
@@ -31,17 +29,17 @@ pub enum Happened {
 }
 
 pub struct Change {
-    pub happened: Happened,
+    pub event_type: EventType,
     pub object: Value,
     /// The index value before the change.
     pub was: Option<Arc<str>>,
 }
 
 struct Entry {
-    json: Packed,
+    packed: Box<[u8]>,
     version: u64,
     index: Option<Arc<str>>,
-    pending: bool,
+    is_counted: bool,
     /// The last listing that had it.
     listing: u32,
 }
@@ -56,6 +54,11 @@ struct Entries {
 }
 
 impl Entries {
+    fn keys_under<'a>(&'a self, value: &'a str) -> impl Iterator<Item = &'a Arc<str>> {
+        let from_value = self.by_index.range((Arc::from(value), Arc::from(""))..);
+        from_value.take_while(move |(index, _)| **index == *value).map(|(_, key)| key)
+    }
+
     fn remove(&mut self, key: &str) -> Option<Entry> {
         let (key, entry) = self.by_key.remove_entry(key)?;
         if let Some(index) = &entry.index {
@@ -75,6 +78,9 @@ impl Entries {
 pub struct Cache {
     kind: ApiKind,
     indexer: Indexer,
+    counts: fn(&Value) -> bool,
+    /// The first object that was seen. Objects of one kind are much alike, so it compresses the others well.
+    dictionary: OnceLock<Box<[u8]>>,
     entries: RwLock<Entries>,
 }
 
@@ -88,8 +94,8 @@ pub(super) fn version(object: &Value) -> u64 {
 }
 
 impl Cache {
-    pub fn new(kind: ApiKind, indexer: Indexer) -> Self {
-        Self { kind, indexer, entries: RwLock::default() }
+    pub fn new(kind: ApiKind, indexer: Indexer, counts: fn(&Value) -> bool) -> Self {
+        Self { kind, indexer, counts, dictionary: OnceLock::new(), entries: RwLock::default() }
     }
 
     /// The first listing is complete, so what is not here did not exist a moment ago.
@@ -107,11 +113,13 @@ impl Cache {
 
     pub fn indexed(&self, value: &str) -> Vec<Value> {
         let entries = self.entries.read();
-        let keys = entries
-            .by_index
-            .range((Arc::from(value), Arc::from(""))..)
-            .take_while(|(index, _)| **index == *value);
-        keys.filter_map(|(_, key)| self.expand(entries.by_key.get(key)?)).collect()
+        entries.keys_under(value).filter_map(|key| self.expand(entries.by_key.get(key)?)).collect()
+    }
+
+    /// The names of those objects, which costs no parsing.
+    pub fn indexed_names(&self, value: &str) -> Vec<String> {
+        let entries = self.entries.read();
+        entries.keys_under(value).filter_map(|key| Some(key.split_once('/')?.1.into())).collect()
     }
 
     /// The distinct index values.
@@ -129,8 +137,9 @@ impl Cache {
         }
     }
 
-    pub fn count_pending(&self) -> usize {
-        self.entries.read().by_key.values().filter(|entry| entry.pending).count()
+    /// How many objects `Spec::counts` holds for.
+    pub fn count(&self) -> usize {
+        self.entries.read().by_key.values().filter(|entry| entry.is_counted).count()
     }
 
     /// Takes in the answer to a write, so that the next pass does not act on the version before it.
@@ -160,12 +169,12 @@ impl Cache {
         entry.listing = entries.listing;
         let unchanged = known == Some(entry.version);
         let old = entries.insert(key, entry);
-        let happened = match old {
-            _ if !entries.synced => Happened::Listed,
-            Some(_) => Happened::Changed,
-            None => Happened::Added,
+        let event_type = match old {
+            _ if !entries.synced => EventType::Listed,
+            Some(_) => EventType::Changed,
+            None => EventType::Added,
         };
-        (!unchanged).then(|| Change { happened, object, was: old.and_then(|old| old.index) })
+        (!unchanged).then(|| Change { event_type, object, was: old.and_then(|old| old.index) })
     }
 
     pub(super) fn delete(&self, object: Value) -> Option<Change> {
@@ -176,7 +185,7 @@ impl Cache {
             return None;
         }
         Some(Change {
-            happened: Happened::Deleted,
+            event_type: EventType::Deleted,
             object,
             was: entries.remove(&key).and_then(|old| old.index),
         })
@@ -197,29 +206,39 @@ impl Cache {
         drop(entries);
         for entry in gone {
             if let Some(object) = self.expand(&entry) {
-                notify(Change { happened: Happened::Deleted, object, was: entry.index });
+                notify(Change { event_type: EventType::Deleted, object, was: entry.index });
             }
         }
     }
 
     fn compact(&self, mut object: Value) -> (Arc<str>, Entry, Value) {
-        drift::summarise_managers(&mut object);
+        managed_fields::summarise_managers(&mut object);
         if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
             annotations.remove(LAST_APPLIED);
         }
         if let Value::Object(fields) = &mut object {
             fields.retain(|field, _| field != "apiVersion" && field != "kind");
         }
-        let json = Packed::new(&object);
+        let json = object.to_string().into_bytes();
+        let dictionary =
+            self.dictionary.get_or_init(|| json.iter().copied().take(DICTIONARY_BYTES).collect());
+        // Copied, not shrunk: the allocator would keep the larger block.
+        let packed = compress_prepend_size_with_dict(&json, dictionary).as_slice().into();
         self.add_type(&mut object);
         let index = (self.indexer)(&object).map(Arc::from);
-        let entry =
-            Entry { json, version: version(&object), index, pending: marks::is_pending(&object), listing: 0 };
+        let entry = Entry {
+            packed,
+            version: version(&object),
+            index,
+            is_counted: (self.counts)(&object),
+            listing: 0,
+        };
         (key(object.namespace(), object.name()).into(), entry, object)
     }
 
     fn expand(&self, entry: &Entry) -> Option<Value> {
-        let mut object = entry.json.unpack()?;
+        let json = decompress_size_prepended_with_dict(&entry.packed, self.dictionary.get()?).ok()?;
+        let mut object = decode(&json).ok()?;
         self.add_type(&mut object);
         Some(object)
     }
@@ -237,7 +256,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::object::SECRET;
+    use crate::base::SECRET;
 
     fn object(name: &str, version: u64, team: &str) -> Value {
         SECRET.object(
@@ -248,7 +267,7 @@ mod tests {
     }
 
     fn cache() -> Cache {
-        Cache::new(SECRET, |object| object.label("team"))
+        Cache::new(SECRET, |object| object.label("team"), |_| false)
     }
 
     #[test]
@@ -272,7 +291,7 @@ mod tests {
         cache.end_listing(|_| panic!("nothing is gone yet"));
         cache.begin_listing();
         assert!(cache.put(object("same", 5, "t"), true).is_none());
-        assert_eq!(cache.put(object("changed", 2, "t"), true).unwrap().happened, Happened::Changed);
+        assert_eq!(cache.put(object("changed", 2, "t"), true).unwrap().event_type, EventType::Changed);
         let gone = RefCell::new(Vec::new());
         cache.end_listing(|change| gone.borrow_mut().push(change.object.name().to_owned()));
         assert_eq!(gone.into_inner(), ["gone"]);

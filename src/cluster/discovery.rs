@@ -5,13 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::future::join_all;
 use serde_json::Value;
 
-use super::api::{Api, ApiError, Resource, group_version_path};
-use crate::{
-    companion::{Apis, kinds_watched},
-    config::Config,
-    kinds::KINDS,
-    object::{ApiKind, Object},
-};
+use super::api::{Api, ApiError};
+use crate::base::{ApiKind, Apis, Object, Resource, group_version_path};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Entry {
@@ -26,12 +21,6 @@ struct Entry {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Served(BTreeMap<String, BTreeMap<String, Entry>>);
 
-/// The API versions that this configuration reads or writes.
-pub fn api_versions(config: &Config) -> BTreeSet<String> {
-    let kinds = kinds_watched(config).into_iter().chain(KINDS.iter().map(|kind| kind.api.clone()));
-    kinds.map(|kind| kind.api_version.into_owned()).chain(["v1".into(), "apps/v1".into()]).collect()
-}
-
 /// The preferred version of every group.
 pub async fn all_api_versions(api: &Api) -> Result<BTreeSet<String>, ApiError> {
     let groups = api.get_path("/apis").await?.unwrap_or_default();
@@ -41,10 +30,10 @@ pub async fn all_api_versions(api: &Api) -> Result<BTreeSet<String>, ApiError> {
 }
 
 impl Served {
-    /// Fails unless every API version of this configuration gives an answer.
-    pub async fn discover(api: &Api, config: &Config) -> Result<Self, ApiError> {
+    /// Fails unless each of these API versions gives an answer.
+    pub async fn discover(api: &Api, api_versions: &BTreeSet<String>) -> Result<Self, ApiError> {
         let mut served = Self::default();
-        let failure = served.update(api, &api_versions(config)).await.into_iter().next();
+        let failure = served.update(api, api_versions).await.into_iter().next();
         failure.map_or(Ok(served), |(_, error)| Err(error))
     }
 
@@ -72,6 +61,14 @@ impl Served {
     /// `None` if the kind is not served in this version.
     pub fn resource(&self, kind: &ApiKind) -> Option<Resource> {
         Some(Resource { kind: kind.clone(), plural: self.entry(kind)?.plural.clone().into() })
+    }
+
+    /// For a write, which fails as it would at the API server.
+    pub fn require(&self, kind: &ApiKind) -> Result<Resource, ApiError> {
+        let unserved = || {
+            ApiError::status(404, "NotFound", format!("{} of {} is not served", kind.kind, kind.api_version))
+        };
+        self.resource(kind).ok_or_else(unserved)
     }
 
     pub fn listable(&self) -> impl Iterator<Item = Resource> {

@@ -13,19 +13,15 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Replica,
-    api::{Api, ApiError, Resource},
-    cache::{self, Change, Happened},
-    watch::Spec,
+    api::{Api, ApiError},
+    cache::{self, Change, EventType},
+    watch::{Spec, Watcher},
 };
 use crate::{
-    certs::registration,
-    digest::short_sha256,
-    metrics::METRICS,
-    object::{Object, set},
+    base::{LEASES, MUTATING, Object, REGISTRATION_NAME, set, short_sha256},
+    telemetry::METRICS,
 };
 
-pub const LEASES: Resource = Resource::fixed("coordination.k8s.io/v1", "Lease", "leases");
 pub const NAME: &str = "trellis";
 /// The version and configuration of the replica that started last. Replicas with another stand
 /// back, so that old and new ones never undo each other during a rollout or a rollback.
@@ -54,7 +50,9 @@ impl Observer {
 }
 
 pub struct Election {
-    replica: Arc<Replica>,
+    api: Api,
+    watcher: Arc<Watcher>,
+    namespace: String,
     identity: String,
     revision: String,
     duration: Duration,
@@ -67,15 +65,22 @@ pub struct Election {
 }
 
 impl Election {
-    pub fn new(replica: Arc<Replica>) -> Self {
+    /// `revision` stands for the version and configuration of this replica.
+    pub fn new(
+        api: Api,
+        watcher: Arc<Watcher>,
+        namespace: &str,
+        revision: String,
+        duration: Duration,
+    ) -> Self {
         // A restarted container has the pod's name, but not its Lease.
         let random = generate::<[u8; 16]>(&SystemRandom::new()).map(|random| random.expose().to_vec());
         let suffix = short_sha256(random.unwrap_or_else(|_| Timestamp::now().to_string().into()), 12);
         let identity = format!("{}_{suffix}", std::env::var("POD_NAME").unwrap_or_else(|_| NAME.into()));
-        let revision = short_sha256(json!([env!("CARGO_PKG_VERSION"), *replica.config]).to_string(), 16);
-        let duration = replica.config.reconciler.lease_duration.0;
         Self {
-            replica,
+            api,
+            watcher,
+            namespace: namespace.into(),
             identity,
             revision,
             duration,
@@ -112,11 +117,11 @@ impl Election {
         let listener = Arc::new(move |change: Change| {
             let lease = &change.object;
             let renewal = holder(lease) == Some(&identity) && lease.annotation(REVISION) == Some(&revision);
-            if !renewal || lease.annotation(STOPPED).is_some() || change.happened == Happened::Deleted {
+            if !renewal || lease.annotation(STOPPED).is_some() || change.event_type == EventType::Deleted {
                 disturbed.notify_one();
             }
         });
-        self.replica.watcher.start(Spec::named(LEASES, Some(&self.replica.own_namespace), NAME, listener))
+        self.watcher.start(Spec::named(LEASES.clone(), Some(&self.namespace), NAME, listener))
     }
 
     /// Returns at the next regular turn, or when there is news.
@@ -125,7 +130,7 @@ impl Election {
     }
 
     async fn read(&mut self, api: &Api) -> Result<Option<Value>, ApiError> {
-        let lease = api.get(&LEASES, Some(&self.replica.own_namespace), NAME).await?;
+        let lease = api.get(&LEASES, Some(&self.namespace), NAME).await?;
         self.note_version(lease.as_ref().unwrap_or(&Value::Null));
         Ok(lease)
     }
@@ -137,7 +142,7 @@ impl Election {
             tracing::warn!(
                 "the Lease is older than before, as after a restore of etcd, so all is listed anew"
             );
-            self.replica.watcher.relist();
+            self.watcher.relist();
             // The revision in it is from the past, and no reason to stand back.
             self.announced = false;
         }
@@ -160,7 +165,7 @@ impl Election {
     }
 
     async fn try_acquire(&mut self) -> Result<Option<Value>, ApiError> {
-        let api = &self.replica.api.clone();
+        let api = &self.api.clone();
         let Some(mut lease) = self.read(api).await? else {
             // A replica that has seen a Lease cannot know that its holder has noticed the deletion.
             if self.observer.0.is_some()
@@ -168,14 +173,13 @@ impl Election {
             {
                 return Ok(None);
             }
-            let mut lease = LEASES.kind.object(Some(&self.replica.own_namespace), NAME, json!({}));
+            let mut lease = LEASES.kind.object(Some(&self.namespace), NAME, json!({}));
             self.take(&mut lease);
             let created = api.create(&LEASES, &lease).await?;
             self.announced = true;
             return Ok(Some(created));
         };
-        if lease.annotation(STOPPED).is_some()
-            && api.get(&registration::MUTATING, None, registration::NAME).await?.is_none()
+        if lease.annotation(STOPPED).is_some() && api.get(&MUTATING, None, REGISTRATION_NAME).await?.is_none()
         {
             return Ok(None);
         }
@@ -217,7 +221,7 @@ impl Election {
             let turn = async {
                 self.next_turn().await;
                 let started = Instant::now();
-                let api = self.replica.api.until(started + self.duration / 3);
+                let api = self.api.until(started + self.duration / 3);
                 (started, self.renew(&api, lease).await)
             };
             match timeout_at(deadline, turn).await {
@@ -253,7 +257,7 @@ impl Election {
     }
 
     async fn release(&mut self) -> Result<(), ApiError> {
-        let api = self.replica.api.until(Instant::now() + Duration::from_secs(2));
+        let api = self.api.until(Instant::now() + Duration::from_secs(2));
         while let Some(mut lease) =
             self.read(&api).await?.filter(|lease| holder(lease) == Some(&self.identity))
         {

@@ -1,15 +1,17 @@
-//! Everything that talks to the API server.
+//! Talking to the API server: calls, discovery, watches with their caches, and the Lease.
+//!
+//! Every call has a deadline, only a 404 counts as "absent", and no error quotes a Secret. This layer
+//! knows nothing of parents and companions.
 
-pub mod api;
-pub mod cache;
-pub mod discovery;
-mod identity;
+mod api;
+mod cache;
+mod discovery;
 pub mod lease;
-pub mod lookup;
-mod packed;
-mod replica;
-pub mod survey;
-pub mod watch;
-pub mod write;
+mod watch;
 
-pub use self::replica::{ParentListener, Replica};
+pub use self::{
+    api::{Api, ApiError, Query},
+    cache::{Change, EventType},
+    discovery::{Served, all_api_versions},
+    watch::{Listener, Spec, Watch, WatchSet, Watcher},
+};

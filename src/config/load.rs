@@ -2,21 +2,26 @@
 
 use serde_json::Value;
 
-use super::{Config, Problems, conforms, schema};
-use crate::{
-    manifest::{self, Document},
-    rules::{Quoted, names},
+use super::{Config, schema};
+use crate::base::{
+    Problems, Quoted, conforms, message_error, names,
+    yaml::{self, Document},
 };
+
+message_error! {
+    /// The mistakes in a configuration, each on a line of its own.
+    ConfigError
+}
 
 /// More would bury the first.
 const MAX_REPORTED: usize = 20;
 
 impl Config {
     /// `ingress_namespace` is the value of `$INGRESS_NAMESPACE`.
-    pub fn parse(text: &str, ingress_namespace: Option<&str>) -> Result<Self, String> {
-        let mut documents = manifest::parse(text).map_err(|error| error.to_string())?;
+    pub fn parse(text: &str, ingress_namespace: Option<&str>) -> Result<Self, ConfigError> {
+        let mut documents = yaml::parse(text).map_err(|error| error.to_string())?;
         if documents.len() > 1 {
-            return Err(format!("there are {} documents: a configuration is one", documents.len()));
+            return Err(format!("there are {} documents: a configuration is one", documents.len()).into());
         }
         let mut config =
             documents.pop().map_or_else(|| Ok(Self::default()), |document| read(text, &document))?;
@@ -52,13 +57,13 @@ impl Config {
     }
 }
 
-fn read(text: &str, document: &Document) -> Result<Config, String> {
-    let line_at = |offset| manifest::line_column(text, offset).0;
+fn read(text: &str, document: &Document) -> Result<Config, ConfigError> {
+    let line_at = |offset| yaml::line_column(text, offset).0;
     if let Some((key, place)) = document.duplicates.first() {
-        return Err(format!("line {}: {} is set twice: keep one", line_at(place.start), Quoted(key)));
+        return Err(format!("line {}: {} is set twice: keep one", line_at(place.start), Quoted(key)).into());
     }
     Config::from_document(document.value.clone())
-        .map_err(|problems| report(&problems, |path| line_at(document.locate_key(path).start)))
+        .map_err(|problems| report(&problems, |path| line_at(document.locate_key(path).start)).into())
 }
 
 fn report(problems: &Problems, line_of: impl Fn(&str) -> usize) -> String {

@@ -3,7 +3,12 @@
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value};
 
-use super::{Config, Problems};
+use super::Config;
+use crate::{
+    base::{Problems, set},
+    builtin,
+    model::Group,
+};
 
 impl Config {
     /// Draft 7, with no references and no alternatives. It does not say that null is allowed.
@@ -11,6 +16,16 @@ impl Config {
         let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
         let mut schema = settings.into_generator().into_root_schema_for::<Self>().to_value();
         simplify(&mut schema);
+        // Which kinds and groups there are is known only here, above both the built-ins and the definitions.
+        let kinds = builtin::kinds(&builtin::Settings::default().into());
+        let ids: Value = kinds.iter().map(|kind| kind.id.as_str()).collect();
+        for list in ["companions", "rules", "defaults"] {
+            set(&mut schema, &["properties", list, "items", "properties", "parent", "enum"], ids.clone());
+        }
+        let groups = kinds.iter().flat_map(|kind| &kind.groups).filter(|group| group.is_replaceable);
+        let mut names: Vec<_> = groups.map(Group::name).collect();
+        names.dedup();
+        set(&mut schema, &["properties", "companions", "items", "properties", "replaces", "enum"], names);
         schema
     }
 }

@@ -1,4 +1,4 @@
-//! `trellis check` and `trellis render`, run as a user runs them.
+//! `trellis check` and `trellis render`, run as a user runs them, and the layers of the source.
 
 #![allow(
     clippy::unwrap_used,
@@ -8,6 +8,7 @@
 
 mod check;
 mod conformance;
+mod layers;
 mod render;
 #[path = "../snapshots/assert.rs"]
 mod snapshot;

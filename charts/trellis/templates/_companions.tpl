@@ -31,23 +31,9 @@
 {{/* The resources that hold companions, as a map from API group to names. */}}
 {{- define "trellis.companionResources" -}}
 {{- $on := include "trellis.features" . | fromYaml }}
-{{- $identities := or $on.identityDelivery $on.seedIdentity }}
-{{- $builtin := dict
-  "/namespaces" (or $on.projectNamespace $on.shootNamespace)
-  "/configmaps" (or $on.cloudProviderConfig $on.clusterIdentity $on.routing)
-  "/secrets" (or $identities $on.backup)
-  "/services" (or $on.localInfrastructure $on.apiServerService)
-  "apps/deployments" $on.readvertiser
-  "cilium.io/ciliumnetworkpolicies" $on.isolationPolicy
-  "networking.k8s.io/networkpolicies" (or $on.isolationPolicy $on.localInfrastructure)
-  "networking.istio.io/destinationrules" $on.routing
-  "networking.istio.io/envoyfilters" $on.routing
-  "networking.istio.io/gateways" $on.routing
-  "networking.istio.io/virtualservices" $on.routing
-  "resources.gardener.cloud/managedresources" $identities }}
 {{- $used := list }}
-{{- range $resource, $inUse := $builtin }}
-{{- if $inUse }}{{ $used = append $used $resource }}{{ end }}
+{{- range $name, $group := (.Files.Get "files/builtins.yaml" | fromYaml).groups }}
+{{- if get $on $name }}{{ $used = concat $used $group.writes }}{{ end }}
 {{- end }}
 {{- range dig "companions" list (include "trellis.config" . | fromJson) }}
 {{- if and $on.derive .object }}

@@ -43,52 +43,31 @@ system:serviceaccount:{{ .Release.Namespace }}:trellis
 
 {{/* The parent kinds, by the name of their switch under `crds`. */}}
 {{- define "trellis.parents" -}}
-{{- $config := include "trellis.config" . | fromJson -}}
-kubexcloudProjects:
-  group: cloud.kubexcloud.com
-  version: v1alpha1
-  resource: projects
-  file: kubexcloud-projects
-  enabled: {{ dig "projects" "kubexcloud" true $config }}
-gardenerProjects:
-  group: core.gardener.cloud
-  version: v1beta1
-  resource: projects
-  file: gardener-projects
-  enabled: {{ dig "projects" "gardener" true $config }}
-shoots:
-  group: core.gardener.cloud
-  version: v1beta1
-  resource: shoots
-  file: shoots
-  enabled: {{ dig "shoots" "enabled" true $config }}
-infrastructures:
-  group: extensions.gardener.cloud
-  version: v1alpha1
-  resource: infrastructures
-  file: infrastructures
-  enabled: {{ dig "infrastructures" "enabled" true $config }}
+{{- $config := include "trellis.config" . | fromJson }}
+{{- $parents := (.Files.Get "files/builtins.yaml" | fromYaml).parents }}
+{{- range $parents }}
+{{- $_ := set . "enabled" (or (not .switch) (dig (first .switch) (last .switch) true $config)) }}
+{{- end }}
+{{- toYaml $parents }}
 {{- end }}
 
-{{/* What the configuration has Trellis do. The defaults are those of src/config. */}}
+{{/* What the configuration has Trellis do: each group of built-in companions by its name, and a few more. */}}
 {{- define "trellis.features" -}}
 {{- $config := include "trellis.config" . | fromJson }}
+{{- $builtins := .Files.Get "files/builtins.yaml" | fromYaml }}
 {{- $parents := include "trellis.parents" . | fromYaml }}
 {{- $derive := dig "derive" true $config }}
-{{- $projects := and $derive (or $parents.kubexcloudProjects.enabled $parents.gardenerProjects.enabled) }}
-{{- $shoots := and $derive $parents.shoots.enabled }}
-{{- $infrastructures := and $derive $parents.infrastructures.enabled }}
-{{- $onAws := and $shoots (eq (dig "seed" "provider" "" $config) "aws") }}
-{{- $builtins := dict
-  "projectNamespace" $projects "isolationPolicy" $projects
-  "shootNamespace" $shoots "clusterIdentity" $shoots "identityDelivery" $shoots
-  "apiServerService" $shoots "routing" $shoots "workloads" $shoots
-  "readvertiser" $onAws "backup" $onAws "seedIdentity" $derive
-  "localInfrastructure" $infrastructures "cloudProviderConfig" $infrastructures }}
-{{- $on := dict "derive" $derive "shoots" $shoots }}
-{{- range $name, $applies := $builtins }}
-{{- $_ := set $on $name (and $applies (dig "builtins" $name true $config)) }}
+{{- $provider := dig "seed" "provider" "" $config }}
+{{- $reachable := $builtins.groupsWithoutParent }}
+{{- range $parents }}
+{{- if .enabled }}{{ $reachable = concat $reachable .groups }}{{ end }}
 {{- end }}
+{{- $on := dict "derive" $derive "shoots" (and $derive $parents.shoots.enabled) }}
+{{- range $name, $group := $builtins.groups }}
+{{- $fitsSeed := eq ($group.seedProvider | default $provider) $provider }}
+{{- $_ := set $on $name (and $derive (has $name $reachable) $fitsSeed (dig "builtins" $name true $config)) }}
+{{- end }}
+{{- $onAws := and $on.shoots (eq $provider "aws") }}
 {{- $balanced := eq (dig "shoots" "exposure" "" $config) "LoadBalancer" }}
 {{- $_ := set $on "hasReadvertiser" (and $on.readvertiser $balanced (ne (dig "aws" "readvertiserImage" "" $config) "")) }}
 {{- $_ := set $on "hasBackup" (and $onAws (ne (dig "aws" "backup" "secretName" "" $config) "")) }}

@@ -28,7 +28,15 @@ rules:
     verbs: [create]
   # To publish the CA and the path for validation.
   - apiGroups: [admissionregistration.k8s.io]
+    {{- if eq .Values.certificates.mode "SelfManaged" }}
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    {{- else }}
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [trellis]
+    verbs: [get, list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    {{- end }}
     resourceNames: [trellis]
     verbs: [get, list, watch, patch]
   {{- if $on.derive }}
@@ -58,34 +66,13 @@ rules:
   {{- end }}
   {{- end }}
   {{- end }}
-  {{- if or $on.routing $on.readvertiser }}
-  # Routes and the readvertiser need this Service's addresses, whoever makes it.
-  - apiGroups: [""]
-    resources: [services]
-    resourceNames: [kube-apiserver]
-    verbs: [get]
+  {{- $rules := list }}
+  {{- range $name, $group := (.Files.Get "files/builtins.yaml" | fromYaml).groups }}
+  {{- if get $on $name }}{{ $rules = concat $rules $group.rules }}{{ end }}
   {{- end }}
-  {{- if $on.readvertiser }}
-  # The readvertiser waits for its Secret, and follows it.
-  - apiGroups: [""]
-    resources: [secrets]
-    resourceNames: [aws-lb-readvertiser]
-    verbs: [get, list, watch]
-  {{- end }}
-  {{- if $on.workloads }}
-  # Checksums on the controller managers follow their credentials and their configuration.
-  - apiGroups: [""]
-    resources: [secrets]
-    resourceNames: [cloudprovider]
-    verbs: [get, list, watch]
-  - apiGroups: [""]
-    resources: [configmaps]
-    resourceNames: [cloud-provider-config]
-    verbs: [get, list, watch]
-  - apiGroups: [apps]
-    resources: [deployments]
-    resourceNames: [cloud-controller-manager, kube-controller-manager]
-    verbs: [get, patch]
+  {{- with uniq $rules }}
+  # Others' objects that built-in companions are made from, or that Trellis keeps settings on.
+  {{- toYaml . | nindent 2 }}
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

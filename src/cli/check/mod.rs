@@ -1,6 +1,6 @@
 //! `trellis check`
 
-pub(super) mod offline;
+mod offline;
 mod output;
 mod parallel;
 pub(super) mod reading;
@@ -9,12 +9,8 @@ pub(super) mod session;
 use std::{path::PathBuf, process::ExitCode};
 
 pub(super) use self::output::{Format, Printer, Tally};
-use self::{
-    offline::OfflineApis,
-    session::{Session, Sources},
-};
-use super::{Outcome, print};
-use crate::manifest::Inputs;
+use self::session::{Session, Sources};
+use super::{Outcome, manifests::InputFiles, print};
 
 /// Default and validate manifests, with no cluster
 ///
@@ -43,8 +39,8 @@ pub fn run(options: Options) -> Outcome {
     if stdin_uses.count() > 1 {
         return Err("standard input can be read only once: give - once".into());
     }
-    let inputs = Inputs::open(&options.sources.paths);
-    let session = Session::new(&options.sources, &inputs, options.old.as_ref(), OfflineApis::All)?;
+    let inputs = InputFiles::open(&options.sources.paths);
+    let session = Session::new(&options.sources, &inputs, options.old.as_ref(), None)?;
     let printer = Printer::new(options.output, &std::io::stdout());
     let mut tally = Tally::default();
     print(printer.opening())?;

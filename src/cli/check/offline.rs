@@ -1,81 +1,41 @@
-//! Deriving companions without a cluster.
-
-use std::collections::BTreeMap;
-
-use serde_json::Value;
+//! What counts as served where there is no cluster to ask.
 
 use crate::{
-    companion::{self, Apis, Context, Derivation, Facts},
-    kinds::{KINDS, Kind},
-    object::{ApiKind, ObjectRef},
+    base::{ApiKind, Apis},
+    model::Catalog,
 };
 
-/// Groups under `k8s.io` that come from CRDs.
-const ADD_ON_GROUPS: [&str; 3] =
-    ["gateway.networking.k8s.io", "snapshot.storage.k8s.io", "autoscaling.k8s.io"];
-const CLUSTER_SCOPED: [&str; 18] = [
-    "APIService",
-    "CSIDriver",
-    "ClusterRole",
-    "ClusterRoleBinding",
-    "CustomResourceDefinition",
-    "FlowSchema",
-    "IngressClass",
-    "MutatingWebhookConfiguration",
-    "Namespace",
-    "Node",
-    "PersistentVolume",
-    "PriorityClass",
-    "PriorityLevelConfiguration",
-    "RuntimeClass",
-    "StorageClass",
-    "ValidatingAdmissionPolicy",
-    "ValidatingAdmissionPolicyBinding",
-    "ValidatingWebhookConfiguration",
-];
-
-pub enum OfflineApis {
-    All,
-    /// Kubernetes's own, the parents', and these: each `group/version` or `group/version/Kind`.
-    Listed(Vec<String>),
+pub struct OfflineApis {
+    /// Each parent kind, with whether it is namespaced.
+    parents: Vec<(ApiKind, bool)>,
+    /// What is served besides those and Kubernetes's own kinds, each as `group/version` or `group/version/Kind`.
+    /// `None` stands for everything.
+    listed: Option<Vec<String>>,
 }
 
-fn is_built_in(kind: &ApiKind) -> bool {
-    let group = kind.group();
-    !group.contains('.') || (group.ends_with(".k8s.io") && !ADD_ON_GROUPS.contains(&group))
+impl OfflineApis {
+    pub fn new(catalog: &Catalog, listed: Option<Vec<String>>) -> Self {
+        Self {
+            parents: catalog.kinds.iter().map(|kind| (kind.api().clone(), kind.namespaced)).collect(),
+            listed,
+        }
+    }
 }
 
 impl Apis for OfflineApis {
     fn serves(&self, kind: &ApiKind) -> bool {
-        let Self::Listed(listed) = self else { return true };
         // As in a cluster, any served version of a kind will do.
         let names_it = |entry: &String| {
             let mut parts = entry.split('/');
             parts.next() == Some(kind.group()) && parts.nth(1).is_none_or(|name| name == kind.kind)
         };
-        is_built_in(kind) || KINDS.iter().any(|parent| parent.api == *kind) || listed.iter().any(names_it)
+        self.is_namespaced(kind).is_some()
+            || self.listed.as_ref().is_none_or(|listed| listed.iter().any(names_it))
     }
 
     fn is_namespaced(&self, kind: &ApiKind) -> Option<bool> {
-        let parent = Kind::find(kind.group(), &kind.kind).map(|parent| parent.namespaced);
-        parent.or_else(|| is_built_in(kind).then(|| !CLUSTER_SCOPED.contains(&&*kind.kind)))
-    }
-}
-
-/// Answers the derivation's look-ups from `known`. What is not there does not exist.
-pub fn derive(
-    kind: &Kind,
-    parent: &Value,
-    context: Context,
-    known: &BTreeMap<ObjectRef, Value>,
-) -> Derivation {
-    let mut facts = Facts::new();
-    loop {
-        let derivation = companion::derive(kind, parent, &Context { facts: &facts, ..context });
-        let answered = facts.len();
-        facts.extend(derivation.needs.iter().map(|id| (id.clone(), known.get(id).cloned())));
-        if facts.len() == answered {
-            return derivation;
-        }
+        let parent =
+            self.parents.iter().find(|(parent, _)| parent == kind).map(|(_, namespaced)| *namespaced);
+        parent.or_else(|| kind.is_of_kubernetes().then(|| !kind.is_cluster_scoped()))
     }
 }

@@ -16,10 +16,11 @@ use super::{
     session::{Judged, Session},
 };
 use crate::{
-    cli::printable,
-    manifest::{Document, Lines, Piece},
-    object::{Object, ObjectRef},
-    rules::Quoted,
+    base::{
+        Object, ObjectRef, Quoted,
+        yaml::{Document, Lines},
+    },
+    cli::{manifests::Piece, printable},
 };
 
 /// A longer line is named but not shown.
@@ -209,8 +210,8 @@ fn json_result(printed: &mut Printed, file: &str, judged: &Judged) {
     let Judged { kind, object, verdict, .. } = judged;
     let fields = [
         ("file", json!(file)),
-        ("apiVersion", json!(kind.api.api_version)),
-        ("kind", json!(kind.api.kind)),
+        ("apiVersion", json!(kind.api().api_version)),
+        ("kind", json!(kind.api().kind)),
         ("namespace", json!(object.namespace())),
         ("name", json!(object.name())),
         ("allowed", json!(verdict.violations.is_empty())),

@@ -8,6 +8,8 @@ use std::{
 
 use parking_lot::Mutex;
 
+use crate::cli::CommandError;
+
 /// Items in one hand-over, so that threads seldom wait for each other.
 const BATCH: usize = 16;
 
@@ -16,8 +18,8 @@ type Job<T, R> = (Vec<T>, SyncSender<Vec<R>>);
 pub fn in_order<T: Send, R: Send>(
     mut items: impl Iterator<Item = T>,
     work: impl Fn(T) -> R + Sync,
-    mut take: impl FnMut(R) -> Result<(), String>,
-) -> Result<(), String> {
+    mut take: impl FnMut(R) -> Result<(), CommandError>,
+) -> Result<(), CommandError> {
     let cores = thread::available_parallelism().map_or(1, usize::from);
     let (jobs, queue) = mpsc::channel::<Job<T, R>>();
     let queue = Mutex::new(queue);

@@ -1,11 +1,16 @@
 //! From a document's text to the parents in it.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use crate::{
-    kinds::Kind,
-    manifest::{self, Document, Found, Lines, Piece},
-    object::{self, Object},
+    base::{
+        Object, ObjectRef, set,
+        yaml::{self, Document, Lines},
+    },
+    cli::manifests::{self, Found, Piece},
+    model::{Catalog, ParentKind},
 };
 
 /// Something that cannot be read.
@@ -17,7 +22,7 @@ pub struct Problem {
 }
 
 pub struct Parent {
-    pub kind: &'static Kind,
+    pub kind: Arc<ParentKind>,
     pub value: Value,
     /// Its document among [`Contents::documents`].
     pub document: usize,
@@ -36,6 +41,7 @@ pub struct Contents {
 
 #[derive(Clone, Copy)]
 pub struct Reading<'a> {
+    pub catalog: &'a Catalog,
     /// For namespaced parents that name none.
     pub namespace: Option<&'a str>,
     pub skips_non_manifests: bool,
@@ -49,17 +55,17 @@ impl Reading<'_> {
             place: Some((piece.lines_before + line, column)),
             message,
         };
-        let documents = manifest::parse(piece.text()).unwrap_or_else(|error| {
+        let documents = yaml::parse(piece.text()).unwrap_or_else(|error| {
             contents.problems.push(problem((error.line, error.column), error.message));
             Vec::new()
         });
         let lines = std::cell::LazyCell::new(|| Lines::new(piece.text()));
         for (index, mut document) in documents.into_iter().enumerate() {
-            for (prefix, found) in manifest::objects(document.value.take()) {
+            for (prefix, found) in manifests::objects(self.catalog, document.value.take()) {
                 let place = |field| lines.line_column(document.locate(&format!("{prefix}{field}")).start);
                 match found {
                     Found::Parent(kind, mut value) => {
-                        self.settle_namespace(kind, &mut value);
+                        self.settle_namespace(&kind, &mut value);
                         contents.parents.push(Parent { kind, value, document: index, prefix });
                     }
                     Found::Other(value) => contents.others.push(value),
@@ -78,17 +84,17 @@ impl Reading<'_> {
         contents
     }
 
-    fn settle_namespace(self, kind: &Kind, parent: &mut Value) {
+    fn settle_namespace(self, kind: &ParentKind, parent: &mut Value) {
         let Some(metadata) = parent.get("metadata").filter(|metadata| metadata.is_object()) else { return };
         let is_unset = metadata["namespace"].is_null() || metadata["namespace"] == "";
         if let Some(namespace) = self.namespace.filter(|_| kind.namespaced && is_unset) {
-            object::set(parent, &["metadata", "namespace"], namespace);
+            set(parent, &["metadata", "namespace"], namespace);
         }
     }
 }
 
 impl Parent {
-    pub fn id(&self) -> object::ObjectRef {
-        self.kind.api.named(self.value.namespace().filter(|_| self.kind.namespaced), self.value.name())
+    pub fn id(&self) -> ObjectRef {
+        self.kind.api().named(self.value.namespace().filter(|_| self.kind.namespaced), self.value.name())
     }
 }

@@ -1,27 +1,39 @@
 //! Judging parents offline, with what the input says about each other.
 
 use std::{
+    borrow::Cow,
     collections::{BTreeMap, HashMap},
     io::Write,
     path::PathBuf,
+    sync::Arc,
 };
 
+use json_patch::PatchOperation;
 use serde_json::Value;
 
 use super::{
-    offline::{self, OfflineApis},
+    offline::OfflineApis,
     parallel,
     reading::{Contents, Parent, Reading},
 };
 use crate::{
-    cli::{load_config, printable},
-    companion::{Context, Derivation, Facts, Shortfall, marks},
-    config::{Builtin, Config, is_builtin},
-    kinds::{self, Kind, Subject, gardener_project, shoot},
-    manifest::{Inputs, Piece},
-    object::{self, Object, ObjectRef},
-    rules::{decode::unknown_fields, names},
-    verdict::{Cause, Verdict, Violation},
+    base::{Cause, FormatError, Object, ObjectRef, Verdict, Violation, names, set},
+    builtin::{
+        self,
+        gardener::{
+            project::{self, PROJECT, lookup},
+            shoot::SHOOT,
+        },
+    },
+    cli::{
+        CommandError, load_config,
+        manifests::{InputFiles, Piece},
+        printable,
+    },
+    model::{
+        Catalog, Context, DefinitionProblem, Desired, Inputs, ParentKind, ParentObject, ReviewInput,
+        is_builtin, marks,
+    },
 };
 
 /// The options that `check` and `render` share.
@@ -50,13 +62,17 @@ pub struct Sources {
     skip_non_manifests: bool,
 }
 
-fn label(text: &str) -> Result<String, String> {
-    if names::is_label(text) { Ok(text.into()) } else { Err(format!("it must be {}", names::LABEL.wanted)) }
+fn label(text: &str) -> Result<String, FormatError> {
+    if names::is_label(text) {
+        Ok(text.into())
+    } else {
+        Err(format!("it must be {}", names::LABEL.wanted).into())
+    }
 }
 
 pub struct Session<'a> {
     sources: &'a Sources,
-    pub config: Config,
+    catalog: Catalog,
     apis: OfflineApis,
     /// The name of the first Gardener Project that claims each namespace.
     projects: HashMap<String, String>,
@@ -65,7 +81,7 @@ pub struct Session<'a> {
 }
 
 pub struct Judged {
-    pub kind: &'static Kind,
+    pub kind: Arc<ParentKind>,
     /// Defaulted, unless it cannot be decoded.
     pub object: Value,
     pub verdict: Verdict,
@@ -74,16 +90,24 @@ pub struct Judged {
 }
 
 impl<'a> Session<'a> {
+    /// Without `api_versions`, every API counts as served.
     pub fn new(
         sources: &'a Sources,
-        inputs: &Inputs,
+        inputs: &InputFiles,
         old: Option<&PathBuf>,
-        apis: OfflineApis,
-    ) -> Result<Self, String> {
+        api_versions: Option<Vec<String>>,
+    ) -> Result<Self, CommandError> {
         let config = load_config(sources.config.as_deref())?;
-        let mut session =
-            Self { sources, config, apis, projects: HashMap::new(), stored: None, is_one_document: false };
-        for warning in session.config.warnings() {
+        let catalog = config.catalog();
+        let mut session = Self {
+            sources,
+            apis: OfflineApis::new(&catalog, api_versions),
+            catalog,
+            projects: HashMap::new(),
+            stored: None,
+            is_one_document: false,
+        };
+        for warning in config.warnings() {
             let _ = writeln!(std::io::stderr(), "warning: {}", printable(&warning));
         }
         session.stored = old.map(|old| session.read_stored(old)).transpose()?;
@@ -92,7 +116,7 @@ impl<'a> Session<'a> {
     }
 
     /// A first pass, since a Shoot may come before its Project. Few documents need parsing for it.
-    fn survey(&self, inputs: &Inputs) -> Result<(HashMap<String, String>, bool), String> {
+    fn survey(&self, inputs: &InputFiles) -> Result<(HashMap<String, String>, bool), CommandError> {
         let (mut projects, mut documents) = (HashMap::new(), 0);
         let mut note = |claims: Vec<(String, String)>| {
             claims.into_iter().for_each(|(namespace, name)| _ = projects.entry(namespace).or_insert(name));
@@ -111,13 +135,13 @@ impl<'a> Session<'a> {
         Ok((projects, documents == 1))
     }
 
-    fn read_stored(&self, path: &PathBuf) -> Result<BTreeMap<ObjectRef, Value>, String> {
+    fn read_stored(&self, path: &PathBuf) -> Result<BTreeMap<ObjectRef, Value>, CommandError> {
         let mut stored = BTreeMap::new();
-        for piece in Inputs::open(std::slice::from_ref(path)).pieces() {
+        for piece in InputFiles::open(std::slice::from_ref(path)).pieces() {
             let contents =
                 self.read(&piece.map_err(|(file, reason)| format!("cannot read {file}: {reason}"))?);
             if let Some(problem) = contents.problems.first() {
-                return Err(problem.to_string());
+                return Err(problem.to_string().into());
             }
             stored.extend(contents.parents.into_iter().map(|parent| (parent.id(), parent.value)));
         }
@@ -126,13 +150,13 @@ impl<'a> Session<'a> {
 
     /// A Gardener Project's namespace and name.
     fn claim(&self, id: &ObjectRef, parent: &Value) -> Option<(String, String)> {
-        if id.kind != gardener_project::KIND.api || id.name.is_empty() {
+        if id.kind != PROJECT || id.name.is_empty() {
             return None;
         }
         let stored = self.stored.as_ref().and_then(|stored| stored.get(id));
         let given = parent.text("/spec/namespace").or_else(|| stored?.text("/spec/namespace"));
         Some((
-            given.map_or_else(|| gardener_project::companions::default_namespace(&id.name), Into::into),
+            given.map_or_else(|| project::companions::default_namespace(&id.name), Into::into),
             id.name.clone(),
         ))
     }
@@ -140,43 +164,48 @@ impl<'a> Session<'a> {
     /// Leaves out the kinds that the configuration turns off.
     pub fn read(&self, piece: &Piece) -> Contents {
         let Sources { namespace, skip_non_manifests, .. } = self.sources;
-        let mut contents =
-            Reading { namespace: namespace.as_deref(), skips_non_manifests: *skip_non_manifests }.read(piece);
-        contents.parents.retain(|parent| (parent.kind.enabled)(&self.config));
+        let mut contents = Reading {
+            catalog: &self.catalog,
+            namespace: namespace.as_deref(),
+            skips_non_manifests: *skip_non_manifests,
+        }
+        .read(piece);
+        contents.parents.retain(|parent| parent.kind.is_admitted);
         contents
     }
 
-    fn project_of(&self, kind: &Kind, parent: &Value) -> Option<&str> {
-        let found = parent.namespace().and_then(|namespace| self.projects.get(namespace));
-        found.or(self.sources.project.as_ref()).map(String::as_str).filter(|_| kind.id == shoot::KIND.id)
+    fn project_of(&self, shoot: &Value) -> Option<&str> {
+        let found = shoot.namespace().and_then(|namespace| self.projects.get(namespace));
+        found.or(self.sources.project.as_ref()).map(String::as_str)
+    }
+
+    /// What the files and flags say about a parent's surroundings.
+    fn inputs(&self, kind: &ParentKind, parent: &Value) -> Inputs {
+        let mut inputs = Inputs::at(jiff::Timestamp::now());
+        if let Some(project) = self.project_of(parent).filter(|_| *kind.api() == SHOOT) {
+            lookup::assume(parent.namespace().unwrap_or_default(), project, &mut inputs);
+        }
+        inputs
     }
 
     /// One object against one stored object is an update, whatever their names.
     fn stored_of(&self, parent: &Parent, is_alone: bool) -> Option<&Value> {
         let stored = self.stored.as_ref()?;
-        let only = stored.first_key_value().filter(|(id, _)| stored.len() == 1 && id.kind == parent.kind.api);
+        let only =
+            stored.first_key_value().filter(|(id, _)| stored.len() == 1 && id.kind == *parent.kind.api());
         stored.get(&parent.id()).or(only.filter(|_| is_alone && self.is_one_document).map(|(_, old)| old))
     }
 
     /// `is_alone`: its document holds no other parent.
     pub fn judge(&self, parent: &mut Parent, is_alone: bool) -> Judged {
-        let (kind, old) = (parent.kind, self.stored_of(parent, is_alone));
+        let (kind, old) = (parent.kind.clone(), self.stored_of(parent, is_alone));
         let mut given = parent.value.take();
-        let mut violations = unknown_fields(&given, kind.shape);
+        let mut violations = kind.own_policy.unknown_fields(&given);
         let unknown = violations.len();
         if let Some(old) = old {
             adopt_server_fields(&mut given, old);
         }
-        let (json, old_json) = (given.to_string(), old.map(Value::to_string));
-        let subject = Subject {
-            object: &json,
-            old: old_json.as_deref(),
-            project: self.project_of(kind, &given),
-            creator: self.sources.creator.as_deref(),
-            seed: &json,
-            config: &self.config,
-        };
-        let Verdict { violations: found, mut warnings } = kind.verdict(&subject);
+        let (Verdict { violations: found, mut warnings }, defaults) = self.review(&kind, &given, old);
         violations.extend(found);
         let is_homeless = |violation: &&mut Violation| {
             violation.field == "metadata.namespace" && violation.cause == Cause::Required
@@ -184,67 +213,103 @@ impl<'a> Session<'a> {
         if let Some(violation) = violations.iter_mut().find(is_homeless) {
             violation.message = "is required: set it, or pass -n".into();
         }
-        if let Ok(patch) = kind.defaults(&subject) {
+        if let Ok(patch) = defaults {
             // The patch was made for this very object.
             let _ = json_patch::patch_unsafe(&mut given, &patch);
         }
         if self.stored.is_some() && old.is_none() {
             warnings.push("--old has no object of this name, so it was checked as a new one".into());
         }
-        warnings.extend(self.rival(kind, &given));
-        if violations.is_empty() && !self.config.companions.is_empty() {
-            violations.extend(self.failed_definitions(kind, &given));
+        warnings.extend(self.rival(&kind, &given));
+        if violations.is_empty() && kind.has_defined_companions() {
+            let desired = self.derive(&kind, &mut given.clone(), &BTreeMap::new());
+            violations.extend(
+                desired
+                    .failed
+                    .iter()
+                    .filter(|failure| !is_builtin(&failure.definition))
+                    .map(DefinitionProblem::violation),
+            );
         }
         Judged { kind, object: given, verdict: Verdict { violations, warnings }, unknown }
     }
 
+    /// The verdict, and the patch with the defaults.
+    fn review(
+        &self,
+        kind: &ParentKind,
+        given: &Value,
+        old: Option<&Value>,
+    ) -> (Verdict, Result<Vec<PatchOperation>, Violation>) {
+        let (object, old) = (
+            &ParentObject::from_tree(Cow::Borrowed(given)),
+            old.map(Cow::Borrowed).map(ParentObject::from_tree),
+        );
+        let (namespace, creator) = (given.namespace().unwrap_or_default(), self.sources.creator.as_deref());
+        self.inputs(kind, given).resolve_offline(
+            |_, _| None,
+            |inputs| {
+                let input = ReviewInput {
+                    object,
+                    old: old.as_ref(),
+                    namespace,
+                    creator,
+                    name_entropy: object.text(),
+                    inputs,
+                };
+                (kind.verdict(&input), kind.defaults(&input))
+            },
+        )
+    }
+
     /// Only a warning: the files may be meant for different clusters.
-    fn rival(&self, kind: &Kind, project: &Value) -> Option<String> {
-        let namespace = project.text("/spec/namespace").filter(|_| kind.id == gardener_project::KIND.id)?;
+    fn rival(&self, kind: &ParentKind, project: &Value) -> Option<String> {
+        let namespace = project.text("/spec/namespace").filter(|_| *kind.api() == PROJECT)?;
         let first = self.projects.get(namespace).filter(|first| *first != project.name())?;
         Some(format!(
             "spec.namespace: the Project {first:?} claims it too, and a cluster admits only one of them"
         ))
     }
 
-    fn failed_definitions(&self, kind: &Kind, parent: &Value) -> Vec<Violation> {
-        let failed = self.derive(kind, &mut parent.clone(), &BTreeMap::new()).failed.into_iter();
-        let users = failed.filter(|shortfall| !is_builtin(&shortfall.definition));
-        users.map(|shortfall| Violation::new("metadata.name", Cause::Invalid, shortfall.message)).collect()
-    }
-
     /// Completes `parent` with what admission would have added by now.
-    pub fn derive(&self, kind: &Kind, parent: &mut Value, known: &BTreeMap<ObjectRef, Value>) -> Derivation {
+    pub fn derive(
+        &self,
+        kind: &ParentKind,
+        parent: &mut Value,
+        known: &BTreeMap<ObjectRef, Value>,
+    ) -> Desired {
         if let Some(prefix) = parent.text("/metadata/generateName").filter(|_| parent.name().is_empty()) {
-            let name = kinds::generated_name(prefix, &parent.to_string(), 63);
-            object::set(parent, &["metadata", "name"], name);
+            let name = builtin::generated_name(prefix, &parent.to_string(), 63);
+            set(parent, &["metadata", "name"], name);
         }
-        if !self.config.derive {
-            return Derivation::default();
+        if !self.catalog.derives {
+            return Desired::default();
         }
         if let Some(creator) =
             self.sources.creator.as_deref().filter(|_| parent.annotation(marks::CREATED_BY).is_none())
         {
-            object::set(parent, &["metadata", "annotations", marks::CREATED_BY], creator);
+            set(parent, &["metadata", "annotations", marks::CREATED_BY], creator);
         }
-        let context = Context {
-            config: &self.config,
-            own_namespace: &self.sources.trellis_namespace,
-            apis: &self.apis,
-            project: self.project_of(kind, parent),
-            cluster_identity: Some(self.config.cluster_identity.as_str())
-                .filter(|identity| !identity.is_empty()),
-            facts: &Facts::new(),
+        let find = |id: &ObjectRef, inputs: &Inputs| match self
+            .catalog
+            .singletons
+            .iter()
+            .find(|singleton| singleton.id() == *id)
+        {
+            Some(singleton) => singleton.object(None, inputs),
+            None => known.get(id).cloned(),
         };
-        let derivation = offline::derive(kind, parent, context, known);
-        if kind.id == shoot::KIND.id && context.project.is_none() && derivation.home.is_none() {
+        let (own_namespace, apis) = (&self.sources.trellis_namespace, &self.apis);
+        let desired = self
+            .inputs(kind, parent)
+            .resolve_offline(find, |inputs| kind.derive(parent, &Context { own_namespace, apis, inputs }));
+        if *kind.api() == SHOOT && self.project_of(parent).is_none() && desired.home.is_none() {
             let message =
                 "its companions need its project: add the Project to the input, or pass --project".into();
-            let waiting =
-                vec![Shortfall { definition: Builtin::ShootNamespace.definition().into(), message }];
-            return Derivation { waiting, ..Derivation::default() };
+            let waiting = vec![DefinitionProblem { definition: String::new(), message }];
+            return Desired { waiting, ..Desired::default() };
         }
-        derivation
+        desired
     }
 }
 
@@ -256,7 +321,7 @@ fn adopt_server_fields(manifest: &mut Value, stored: &Value) {
     }
     for field in ["uid", "resourceVersion", "creationTimestamp", "deletionTimestamp"] {
         if manifest["metadata"][field].is_null() && !stored["metadata"][field].is_null() {
-            object::set(manifest, &["metadata", field], stored["metadata"][field].clone());
+            set(manifest, &["metadata", field], stored["metadata"][field].clone());
         }
     }
 }

@@ -6,10 +6,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    companion::drift::{MANAGER, covers},
-    custom::is_mark,
-    object::{Object, ObjectRef, SECRET},
-    rules::Quantity,
+    base::{Object, ObjectRef, Quantity, SECRET, managed_fields::MANAGER},
+    model::{drift::covers, marks::is_mark},
 };
 
 const HIDDEN: &str = "(hidden)";

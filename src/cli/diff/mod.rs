@@ -2,7 +2,7 @@
 
 mod fields;
 
-use std::{collections::BTreeMap, path::PathBuf, process::ExitCode, sync::Arc};
+use std::{collections::BTreeMap, path::PathBuf, process::ExitCode};
 
 use clap::Args;
 use serde::Serialize;
@@ -14,13 +14,10 @@ use super::{
     status::{Entry, Format, is_abandoned, unread_note},
 };
 use crate::{
-    cluster::survey::{CompanionReport, ParentReport, Survey, survey},
-    companion::{
-        marks,
-        state::{State, Surplus},
-    },
-    config::{Config, is_builtin},
-    object::Object,
+    base::Object,
+    config::Config,
+    model::{Action, Companion, marks, plan::prune::PruneAction, state::State},
+    runtime::survey::{ParentReport, Survey},
 };
 
 /// Show what a configuration would create, adopt, change and prune in a cluster
@@ -66,10 +63,10 @@ struct Remark {
 }
 
 pub fn run(options: Options) -> Outcome {
-    let config = Arc::new(load_config(Some(&options.config))?);
+    let config = load_config(Some(&options.config))?;
     block_on(async {
         let api = options.cluster.connect().await?;
-        let plan = Plan::new(&survey(&api, config.clone(), &options.cluster.namespace).await?, &config);
+        let plan = Plan::new(&options.cluster.survey(&api, &config).await?, &config);
         options.output.print(&plan, lines)?;
         Ok(ExitCode::from(u8::from(!plan.changes.is_empty() || !plan.failures.is_empty())))
     })
@@ -81,65 +78,63 @@ impl Plan {
         let mut plan =
             Self { warnings: config.warnings().into_iter().chain(unread).collect(), ..Self::default() };
         for parent in survey.parents.iter().filter(|parent| !parent.object.is_deleting()) {
-            let before = plan.changes.len();
             plan.add_parent(parent, config);
-            if parent.object.flag(marks::PAUSED) {
-                let revokes =
-                    |change: &Change| change.entry.is_grant() && !matches!(change.action, "create" | "adopt");
-                if plan.changes.extract_if(before.., |change| !revokes(change)).count() > 0 {
-                    plan.notes.push(Remark::new(parent, "its changes wait while it is paused"));
-                }
-            }
         }
         plan
     }
 
     fn add_parent(&mut self, parent: &ParentReport, config: &Config) {
-        self.failures.extend(parent.failed.iter().map(|failure| Remark::new(parent, &failure.message)));
-        self.notes.extend(parent.waiting.iter().map(|wait| Remark::new(parent, &wait.message)));
-        let is_taken = |report: &&CompanionReport| matches!(report.state, State::Taken(_));
-        // Nothing goes into a home that is someone else's.
-        if let Some(home) =
-            parent.companions.first().filter(|home| home.companion.id.is_namespace()).filter(is_taken)
+        let ParentReport { desired, plan, .. } = parent;
+        self.failures.extend(desired.failed.iter().map(|failure| Remark::new(parent, &failure.message)));
+        self.notes.extend(desired.waiting.iter().map(|wait| Remark::new(parent, &wait.message)));
+        for (companion, state) in
+            parent.companions().filter(|(companion, _)| !plan.blocked.contains(&companion.id))
         {
-            return self.add_companion(parent, home);
+            self.add_companion(parent, companion, state);
         }
-        parent.companions.iter().for_each(|report| self.add_companion(parent, report));
-        for (fate, object) in parent.surplus.iter().filter(|(_, object)| !object.is_deleting()) {
+        let is_paused = parent.object.flag(marks::PAUSED);
+        for (fate, object) in plan
+            .pruning
+            .surplus
+            .iter()
+            .filter(|(_, object)| !object.is_deleting() && !marks::is_pending(object))
+        {
             let entry = Entry::marked(object);
             match fate {
-                _ if marks::is_pending(object) => {}
-                Surplus::Prune => self.add(parent, "prune", entry, Vec::new()),
-                Surplus::Unmark | Surplus::GiveBack => self.add(parent, "unmark", entry, Vec::new()),
-                Surplus::Stay if is_abandoned(object, config) => {
-                    let message = format!("{entry} stays: its definition is deleted, not retired");
-                    self.notes.push(Remark::new(parent, message));
+                PruneAction::Stay if is_abandoned(object, config) => {
+                    self.notes.push(Remark::new(
+                        parent,
+                        format!("{entry} stays: its definition is deleted, not retired"),
+                    ));
                 }
-                Surplus::Stay => {}
+                PruneAction::Stay => {}
+                _ if is_paused && parent.revocations.iter().all(|step| step.seen != *object) => {}
+                PruneAction::Prune => self.add(parent, "prune", entry, Vec::new()),
+                PruneAction::Unmark | PruneAction::GiveBack => self.add(parent, "unmark", entry, Vec::new()),
             }
         }
+        self.notes.extend(
+            plan.is_held_by_pause.then(|| Remark::new(parent, "its changes wait while it is paused")),
+        );
     }
 
-    fn add_companion(&mut self, parent: &ParentReport, report: &CompanionReport) {
-        let companion = &report.companion;
+    fn add_companion(&mut self, parent: &ParentReport, companion: &Companion, state: &State) {
         let entry = Entry::new(companion.id.clone(), &companion.definition);
-        let live = report.live.as_ref().unwrap_or(&Value::Null);
+        let step = parent.plan.steps.iter().find(|step| step.id == companion.id);
+        let live = step.map_or(&Value::Null, |step| &step.seen);
         let fields = || fields::changes(live, &companion.object);
-        // The home keeps its labels while a definition that may give them fails.
-        let frozen = companion.id.is_namespace()
-            && parent.failed.iter().any(|failure| !is_builtin(&failure.definition));
-        match &report.state {
-            State::InPlace | State::Unconfirmed => {}
-            State::Outdated | State::Drifted if frozen => {}
-            State::Missing | State::Terminating => self.add(parent, "create", entry, Vec::new()),
-            State::Adoptable => self.add(parent, "adopt", entry, fields()),
-            State::Obsolete => self.add(parent, "replace", entry, fields()),
-            State::Outdated | State::Drifted => {
-                let is_replaced = fields::is_immutable(live, &companion.object) && !marks::is_borrowed(live);
-                let action = if is_replaced { "replace" } else { "change" };
-                self.add(parent, action, entry, fields());
+        match (state, step.map(|step| step.action)) {
+            (State::Taken(holder), _) => self.failures.push(Remark::new(parent, format!("{entry} {holder}"))),
+            (State::Terminating, _) | (_, Some(Action::Create)) => {
+                self.add(parent, "create", entry, Vec::new())
             }
-            State::Taken(holder) => self.failures.push(Remark::new(parent, format!("{entry} {holder}"))),
+            (_, Some(Action::Adopt)) => self.add(parent, "adopt", entry, fields()),
+            (_, Some(Action::Replace)) => self.add(parent, "replace", entry, fields()),
+            (_, Some(Action::Update | Action::Repair)) => {
+                let is_replaced = fields::is_immutable(live, &companion.object) && !marks::is_borrowed(live);
+                self.add(parent, if is_replaced { "replace" } else { "change" }, entry, fields());
+            }
+            _ => {}
         }
     }
 

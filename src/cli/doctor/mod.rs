@@ -9,8 +9,8 @@ use std::process::ExitCode;
 
 use super::{ClusterOptions, Outcome, block_on, installed, print, printable};
 use crate::{
-    cluster::{api::Api, discovery::Served},
-    config::Config,
+    cluster::{Api, Served},
+    model::Catalog,
 };
 
 /// Find out why admission is not working
@@ -48,7 +48,7 @@ type Finding = Result<String, Problem>;
 struct Installation<'a> {
     api: &'a Api,
     namespace: &'a str,
-    config: Config,
+    catalog: Catalog,
     served: Served,
 }
 
@@ -122,11 +122,12 @@ async fn read_installation<'a>(api: &'a Api, namespace: &'a str) -> Result<Insta
         installed::Fault::Invalid(found) => Fault::Misconfigured
             .found(found, "correct the Helm value `config`; Trellis does not start with this one"),
     })?;
-    let served = Served::discover(api, &config).await.map_err(|error| {
+    let catalog = config.catalog();
+    let served = Served::discover(api, &catalog.api_versions()).await.map_err(|error| {
         let fix = "look for an API that is not available with `kubectl get apiservices`";
         Fault::Failing.found(format!("the cluster does not say which APIs it serves: {error}"), fix)
     })?;
-    Ok(Installation { api, namespace, config, served })
+    Ok(Installation { api, namespace, catalog, served })
 }
 
 fn report(findings: &[Finding]) -> String {

@@ -6,11 +6,10 @@ use serde_json::json;
 
 use super::{Fault, Finding, Installation, Problem, UPGRADE, unchecked};
 use crate::{
-    certs::registration::{Registration, without_paths},
-    cluster::api::ApiError,
-    config::Mode,
-    kinds::{KINDS, Kind},
-    object::Object,
+    base::Object,
+    cluster::ApiError,
+    model::{Mode, ParentKind},
+    runtime::certs::registration::{Registration, without_paths},
 };
 
 /// No namespace can be derived from a name with a dot, which is refused even in `Warn` mode.
@@ -18,10 +17,10 @@ const NAME: &str = "trellis.doctor";
 
 pub async fn dry_run(installation: &Installation<'_>, registrations: &[Registration]) -> Finding {
     let mut finding = Ok("no enabled kind is served, so there is nothing to admit".into());
-    for kind in KINDS.iter().filter(|kind| (kind.enabled)(&installation.config)) {
-        let Some(resource) = installation.served.resource(&kind.api) else { continue };
+    for kind in installation.catalog.admitted() {
+        let Some(resource) = installation.served.resource(kind.api()) else { continue };
         let metadata = json!({"name": NAME, "namespace": kind.namespaced.then_some("default")});
-        let parent = json!({"apiVersion": kind.api.api_version, "kind": kind.api.kind, "metadata": metadata, "spec": {}});
+        let parent = json!({"apiVersion": kind.api().api_version, "kind": kind.api().kind, "metadata": metadata, "spec": {}});
         let answer = installation.api.dry_run().until(deadline()).create(&resource, &parent).await;
         finding = judge(installation, registrations, kind, answer.err());
         // Something in front of Trellis stopped this kind, but another may get through.
@@ -40,12 +39,12 @@ fn deadline() -> tokio::time::Instant {
 fn judge(
     installation: &Installation,
     registrations: &[Registration],
-    kind: &Kind,
+    kind: &ParentKind,
     error: Option<ApiError>,
 ) -> Finding {
     let answered = Ok(format!("the API server calls Trellis, which answered a dry run of {}", kind.id));
     let Some(error) = error else {
-        let is_lenient = installation.config.mode == Mode::Warn && kind.namespaced;
+        let is_lenient = kind.mode == Mode::Warn && kind.namespaced;
         let found = format!("an invalid {} passed a dry run, so Trellis did not judge it", kind.id);
         let fix =
             format!("look at the registrations' failurePolicy, selectors and matchConditions, or {UPGRADE}");

@@ -5,11 +5,8 @@ use serde_json::Value;
 
 use super::{Fault, Problem, unchecked};
 use crate::{
-    cluster::{
-        api::{Api, Query},
-        lease::{self, LEASES},
-    },
-    object::Object,
+    base::{LEASES, Object},
+    cluster::{Api, Query, lease},
 };
 
 /// How far this machine's clock may be ahead of a replica's.

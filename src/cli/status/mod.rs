@@ -2,7 +2,7 @@
 
 mod tree;
 
-use std::{path::PathBuf, process::ExitCode, sync::Arc};
+use std::{path::PathBuf, process::ExitCode};
 
 use clap::{Args, ValueEnum};
 use serde::Serialize;
@@ -10,7 +10,7 @@ use serde::Serialize;
 pub(super) use self::tree::{Entry, is_abandoned};
 use self::tree::{Parent, Tree};
 use super::{ClusterOptions, Outcome, block_on, installed, load_config, print, printable};
-use crate::cluster::survey::survey;
+use crate::cli::CommandError;
 
 /// Show parents and their companions in a cluster, each with its state
 #[derive(Args)]
@@ -36,7 +36,11 @@ pub(super) enum Format {
 }
 
 impl Format {
-    pub(super) fn print<T: Serialize>(self, report: &T, lines: fn(&T) -> Vec<String>) -> Result<(), String> {
+    pub(super) fn print<T: Serialize>(
+        self,
+        report: &T,
+        lines: fn(&T) -> Vec<String>,
+    ) -> Result<(), CommandError> {
         print(match self {
             Self::Text => lines(report).iter().map(|line| printable(line.trim_end()) + "\n").collect(),
             Self::Json => serde_json::to_string_pretty(report).map_err(|error| error.to_string())? + "\n",
@@ -47,7 +51,7 @@ impl Format {
 pub fn run(options: Options) -> Outcome {
     block_on(async {
         let (api, namespace) = (options.cluster.connect().await?, &options.cluster.namespace);
-        let config = Arc::new(match &options.config {
+        let config = match &options.config {
             Some(file) => load_config(Some(file))?,
             None => installed::config(&api, namespace).await.map_err(|fault| match fault {
                 installed::Fault::Missing(found) => {
@@ -55,8 +59,8 @@ pub fn run(options: Options) -> Outcome {
                 }
                 installed::Fault::Unread(found) | installed::Fault::Invalid(found) => found,
             })?,
-        });
-        let mut tree = Tree::new(survey(&api, config.clone(), namespace).await?, &config);
+        };
+        let mut tree = Tree::new(options.cluster.survey(&api, &config).await?, &config);
         if options.problems {
             tree.drop_ready();
         }
@@ -80,7 +84,7 @@ fn lines(tree: &Tree) -> Vec<String> {
         format!("Parents: {}.", counts.join(", "))
     });
     lines.push(match tree.sni_routes {
-        0 if tree.may_hide_routes() => "Whether an SNI route is deployed is unknown.".into(),
+        0 if tree.may_lack_routes => "Whether an SNI route is deployed is unknown.".into(),
         0 => "No SNI route is deployed.".into(),
         count => format!("SNI routes deployed: {count}."),
     });

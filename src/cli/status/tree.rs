@@ -6,15 +6,13 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    cluster::survey::{CompanionReport, ParentReport, Survey},
-    companion::{
-        Shortfall, claim,
-        condition::{self, Progress},
-        marks,
-        state::{State, Surplus},
+    base::{Object, ObjectRef},
+    config::Config,
+    model::{
+        Companion, DefinitionProblem, Progress, condition, is_builtin, marks, plan::prune::PruneAction,
+        state::State,
     },
-    config::{Config, is_builtin},
-    object::{ApiKind, Object, ObjectRef, VIRTUAL_SERVICE},
+    runtime::survey::{ParentReport, Survey},
 };
 
 #[derive(Serialize)]
@@ -26,6 +24,8 @@ pub struct Tree {
     pub kept_namespaces: Vec<KeptNamespace>,
     pub sni_routes: usize,
     pub unread: Vec<String>,
+    #[serde(skip)]
+    pub may_lack_routes: bool,
 }
 
 #[derive(Serialize)]
@@ -88,7 +88,14 @@ impl Tree {
             parent: namespace.annotation(marks::KEPT_FROM).unwrap_or_default().into(),
         };
         let kept_namespaces = survey.kept.iter().map(kept).collect();
-        Self { parents, summary, kept_namespaces, sni_routes: survey.sni_routes, unread: survey.unread }
+        Self {
+            parents,
+            summary,
+            kept_namespaces,
+            sni_routes: survey.sni_routes,
+            unread: survey.unread,
+            may_lack_routes: survey.may_lack_routes,
+        }
     }
 
     pub fn drop_ready(&mut self) {
@@ -97,31 +104,29 @@ impl Tree {
             parent.state != READY || !parent.companions.is_empty()
         });
     }
-
-    pub fn may_hide_routes(&self) -> bool {
-        self.unread.iter().any(|resource| resource.contains(VIRTUAL_SERVICE.group()))
-    }
 }
 
 impl Parent {
     fn new(report: &ParentReport, config: &Config) -> Self {
-        let surplus = report.surplus.iter().map(|(fate, object)| Standing::surplus(*fate, object, config));
-        let companions: Vec<_> = report.companions.iter().map(Standing::derived).chain(surplus).collect();
+        let surplus =
+            report.plan.pruning.surplus.iter().map(|(fate, object)| Standing::surplus(*fate, object, config));
+        let companions: Vec<_> = report.companions().map(Standing::derived).chain(surplus).collect();
         let any = |test: fn(&str) -> bool| companions.iter().any(|companion| test(companion.state));
-        let messages =
-            |shortfalls: &[Shortfall]| shortfalls.iter().map(|one| one.message.clone()).collect::<Vec<_>>();
-        let (mut waiting, mut failed) = (messages(&report.waiting), messages(&report.failed));
-        if report.kind.derives(config) {
+        let messages = |problems: &[DefinitionProblem]| {
+            problems.iter().map(|one| one.message.clone()).collect::<Vec<_>>()
+        };
+        let (mut waiting, mut failed) = (messages(&report.desired.waiting), messages(&report.desired.failed));
+        if report.kind.derives {
             failed.extend(only_in_condition(report, Progress::Failed));
             waiting.extend(only_in_condition(report, Progress::Terminating));
         }
         let state = match () {
             _ if report.object.is_deleting() => "deleting",
-            _ if !report.kind.derives(config) => UNMANAGED,
+            _ if !report.kind.derives => UNMANAGED,
             _ if !failed.is_empty() || any(|state| state == TAKEN) => "failed",
             _ if report.object.flag(marks::PAUSED) => "paused",
             _ if any(|state| ![READY, ABANDONED, UNMANAGED].contains(&state)) => "lagging",
-            _ if !report.waiting.is_empty() => "waiting",
+            _ if !report.desired.waiting.is_empty() => "waiting",
             _ => READY,
         };
         Self { parent: report.key.to_string(), state, companions, waiting, failed }
@@ -130,11 +135,7 @@ impl Parent {
 
 /// What the reconciler reports and no survey can find by reading, such as a write that fails.
 fn only_in_condition(report: &ParentReport, reason: Progress) -> Option<String> {
-    let taken = report.companions.iter().filter_map(|companion| match &companion.state {
-        State::Taken(holder) => Some(format!("{} {holder}", claim::describe(&companion.companion))),
-        _ => None,
-    });
-    let shown = report.failed.iter().chain(&report.waiting).map(|one| one.message.clone()).chain(taken);
+    let shown = report.desired.problems().map(|one| &one.message).chain(&report.plan.fails);
     let problems = condition::reported_problems(&report.object, reason)?.to_owned();
     let rest = shown.fold(problems, |rest, shown| rest.replace(&format!("{shown}."), ""));
     Some(rest.trim().trim_end_matches('.').to_owned()).filter(|rest| !rest.is_empty())
@@ -144,10 +145,6 @@ impl Entry {
     pub fn new(id: ObjectRef, definition: &str) -> Self {
         let (api_version, kind) = (id.kind.api_version.into(), id.kind.kind.into());
         Self { api_version, kind, namespace: id.namespace, name: id.name, definition: definition.into() }
-    }
-
-    pub fn is_grant(&self) -> bool {
-        ApiKind::new(&self.api_version, &self.kind).is_grant()
     }
 
     pub fn marked(object: &Value) -> Self {
@@ -167,8 +164,8 @@ impl fmt::Display for Entry {
 }
 
 impl Standing {
-    fn derived(report: &CompanionReport) -> Self {
-        let (state, detail) = match &report.state {
+    fn derived((companion, state): (&Companion, &State)) -> Self {
+        let (state, detail) = match state {
             State::InPlace => (READY, None),
             State::Missing => ("missing", None),
             State::Unconfirmed => (PENDING, None),
@@ -178,19 +175,21 @@ impl Standing {
             State::Terminating => ("terminating", None),
             State::Taken(holder) => (TAKEN, Some(format!("it {holder}"))),
         };
-        Self { entry: Entry::new(report.companion.id.clone(), &report.companion.definition), state, detail }
+        Self { entry: Entry::new(companion.id.clone(), &companion.definition), state, detail }
     }
 
-    fn surplus(fate: Surplus, object: &Value, config: &Config) -> Self {
+    fn surplus(fate: PruneAction, object: &Value, config: &Config) -> Self {
         let entry = Entry::marked(object);
         let (state, detail) = match fate {
             _ if object.is_deleting() => ("terminating", "no longer derived"),
             _ if marks::is_pending(object) => (PENDING, "written for an update that is not stored"),
-            Surplus::GiveBack => ("surplus", "no longer derived, and will lose Trellis's fields and marks"),
-            Surplus::Prune => ("surplus", "no longer derived, and will be pruned"),
-            Surplus::Unmark => ("surplus", "no longer derived, and will lose its marks"),
-            Surplus::Stay if is_abandoned(object, config) => (ABANDONED, "definition deleted"),
-            Surplus::Stay => (UNMANAGED, "left as it is while its definition waits, fails or is off"),
+            PruneAction::GiveBack => {
+                ("surplus", "no longer derived, and will lose Trellis's fields and marks")
+            }
+            PruneAction::Prune => ("surplus", "no longer derived, and will be pruned"),
+            PruneAction::Unmark => ("surplus", "no longer derived, and will lose its marks"),
+            PruneAction::Stay if is_abandoned(object, config) => (ABANDONED, "definition deleted"),
+            PruneAction::Stay => (UNMANAGED, "left as it is while its definition waits, fails or is off"),
         };
         Self { entry, state, detail: Some(detail.into()) }
     }

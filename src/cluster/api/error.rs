@@ -1,5 +1,12 @@
 //! Why a call to the API server failed.
 
+use crate::base::message_error;
+
+message_error! {
+    /// There is no usable kubeconfig or service account.
+    ConnectError
+}
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ApiError {
     #[error("{message}")]
@@ -11,6 +18,11 @@ pub enum ApiError {
 }
 
 impl ApiError {
+    /// As the API server would answer, for what Trellis finds out by itself.
+    pub fn status(code: u16, reason: &str, message: String) -> Self {
+        Self::Status { code, reason: reason.into(), message }
+    }
+
     pub fn code(&self) -> Option<u16> {
         match self {
             Self::Status { code, .. } => Some(*code),

@@ -1,7 +1,6 @@
 //! Calls to the API server, on raw JSON, each with a deadline.
 
 mod error;
-mod resource;
 
 use std::{
     path::Path,
@@ -22,19 +21,15 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout_at};
 use tower::util::MapResponseLayer;
 
-use self::{error::withhold, resource::escape};
-pub use self::{
-    error::{ApiError, describe},
-    resource::{ACCESS_REVIEWS, CONFIG_MAPS, CRDS, NAMESPACES, Resource, group_version_path},
-};
+use self::error::withhold;
+pub use self::error::{ApiError, ConnectError, describe};
 use crate::{
-    companion::{
-        drift::{MANAGER, PATCH_MANAGER},
-        marks,
+    base::{
+        ACCESS_REVIEWS, Object, Resource, decode, escape,
+        managed_fields::{MANAGER, PATCH_MANAGER},
+        set,
     },
-    json::decode,
-    metrics::METRICS,
-    object::{Object, set},
+    telemetry::METRICS,
 };
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -59,13 +54,14 @@ pub struct Api {
     client: kube::Client,
     deadline: Option<Instant>,
     dry_run: bool,
+    strict: bool,
     /// The last answer to any call, a watch included, was 401.
     unauthenticated: Arc<AtomicBool>,
 }
 
 impl Api {
     /// Without a file: `$KUBECONFIG`, `~/.kube/config`, then the pod's service account.
-    pub async fn connect(kubeconfig: Option<&Path>) -> Result<Self, String> {
+    pub async fn connect(kubeconfig: Option<&Path>) -> Result<Self, ConnectError> {
         let mut config = match kubeconfig {
             Some(path) => {
                 let unusable = |error| format!("cannot use {}: {}", path.display(), describe(&error));
@@ -93,6 +89,7 @@ impl Api {
             client: builder.with_layer(&note_answer).build(),
             deadline: None,
             dry_run: false,
+            strict: false,
             unauthenticated,
         })
     }
@@ -115,6 +112,16 @@ impl Api {
     /// A handle whose writes are checked by the API server but not stored.
     pub fn dry_run(&self) -> Self {
         Self { dry_run: true, ..self.clone() }
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.dry_run
+    }
+
+    /// A handle whose writes fail on a field that the kind does not have. Other handles let the API server
+    /// drop it, as a status must for someone else's narrower CRD.
+    pub fn strict(&self) -> Self {
+        Self { strict: true, ..self.clone() }
     }
 
     /// Only a 404 is "absent".
@@ -261,10 +268,7 @@ impl Api {
         content_type: &str,
         body: &Value,
     ) -> Result<Value, ApiError> {
-        // A field that is dropped changes what a companion means: a NetworkPolicy without `from` admits
-        // everyone. Other writes, such as a status, must tolerate someone else's narrower CRD.
-        let is_companion = body.annotation(marks::DEFINITION).is_some();
-        path.push_str(if is_companion { "&fieldValidation=Strict" } else { "&fieldValidation=Ignore" });
+        path.push_str(if self.strict { "&fieldValidation=Strict" } else { "&fieldValidation=Ignore" });
         if self.dry_run {
             path.push_str("&dryRun=All");
         }

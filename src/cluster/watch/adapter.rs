@@ -14,7 +14,10 @@ use tokio::time::{Instant, sleep, timeout};
 use tower::BoxError;
 
 use super::Pulse;
-use crate::cluster::api::{METADATA, METADATA_LIST, Resource};
+use crate::{
+    base::Resource,
+    cluster::api::{METADATA, METADATA_LIST},
+};
 
 const PAGE_TIMEOUT: Duration = Duration::from_secs(20);
 

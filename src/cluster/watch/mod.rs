@@ -20,10 +20,13 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use self::adapter::{Raw, guarded};
 use super::{
-    api::{Api, Resource, describe},
-    cache::{Cache, Change, Happened, Indexer},
+    api::{Api, describe},
+    cache::{Cache, Change, EventType, Indexer},
 };
-use crate::{json::decode, metrics::METRICS};
+use crate::{
+    base::{Resource, decode},
+    telemetry::METRICS,
+};
 
 /// The API server ends each watch after this long, so a silent connection shows.
 const WATCH_SECONDS: u32 = 15;
@@ -42,6 +45,8 @@ pub struct Spec {
     pub only_named: Option<String>,
     pub metadata_only: bool,
     pub indexer: Indexer,
+    /// Picks the objects for `Cache::count`.
+    pub counts: fn(&Value) -> bool,
     pub listener: Listener,
 }
 
@@ -56,6 +61,7 @@ impl Spec {
             only_named: None,
             metadata_only: false,
             indexer,
+            counts: |_| true,
             listener,
         }
     }
@@ -127,7 +133,7 @@ impl Watcher {
         let pulse = Arc::new(Pulse { name: spec.name.clone(), last: Mutex::new((Instant::now(), None)) });
         self.pulses.lock().push((spec.name.clone(), Arc::downgrade(&pulse)));
         let stop = CancellationToken::new();
-        let cache = Cache::new(spec.resource.kind.clone(), spec.indexer);
+        let cache = Cache::new(spec.resource.kind.clone(), spec.indexer, spec.counts);
         let client = guarded(self.api.client().clone(), pulse.clone(), spec.metadata_only);
         let watch = Arc::new(Watch { cache, pulse, _running: stop.clone().drop_guard() });
         tokio::spawn(stop.run_until_cancelled_owned(run(
@@ -141,13 +147,13 @@ impl Watcher {
 
     pub async fn report_each_second(self: Arc<Self>) {
         loop {
-            let _ = self.report();
+            self.report();
             sleep(Duration::from_secs(1)).await;
         }
     }
 
     /// Updates the staleness metric, and names the stale watches.
-    pub fn report(&self) -> Result<(), String> {
+    pub fn report(&self) -> Option<String> {
         let gauges = &METRICS.watch_staleness_seconds;
         let mut stale = Vec::new();
         self.pulses.lock().retain(|(name, pulse)| {
@@ -164,7 +170,7 @@ impl Watcher {
             }
             true
         });
-        if stale.is_empty() { Ok(()) } else { Err(stale.join("; ")) }
+        (!stale.is_empty()).then(|| stale.join("; "))
     }
 }
 
@@ -245,7 +251,7 @@ fn record(cache: &Cache, event: Event<Raw>, listener: &Listener) {
         Event::Init => return cache.begin_listing(),
         Event::InitDone => {
             cache.end_listing(&**listener);
-            Some(Change { happened: Happened::Synced, object: Value::Null, was: None })
+            Some(Change { event_type: EventType::Synced, object: Value::Null, was: None })
         }
         Event::InitApply(raw) => parse(raw).and_then(|object| cache.put(object, true)),
         Event::Apply(raw) => parse(raw).and_then(|object| cache.put(object, false)),

@@ -163,7 +163,7 @@ fn alerts_and_dashboard_use_real_metrics_and_each_alert_has_its_advice() {
     let dashboard =
         find(&objects, "ConfigMap", "trellis-dashboard")["data"]["trellis.json"].as_str().unwrap();
     let queries = format!("{rules} {}", serde_json::from_str::<Value>(dashboard).unwrap());
-    let declarations = read("src/metrics.rs");
+    let declarations = read("src/telemetry/metrics.rs");
     let metric = regex::Regex::new(r"trellis_([a-z_]+?)(_total|_bucket)?\b").unwrap();
     assert!(metric.is_match(&queries));
     for found in metric.captures_iter(&queries) {

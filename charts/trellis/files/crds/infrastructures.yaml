@@ -1,4 +1,4 @@
-# Generated from src/kinds. Do not edit.
+# Generated from src/builtin. Do not edit.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

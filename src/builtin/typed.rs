@@ -1,0 +1,204 @@
+//! The policy of a built-in kind: how its typed defaults and rules are run.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    marker::PhantomData,
+    sync::Arc,
+};
+
+use json_patch::PatchOperation;
+use serde_json::Value;
+
+use crate::{
+    base::{Object, Verdict, Violation, only_new},
+    builtin::Settings,
+    model::{Answer, Policy, ReviewInput},
+    schema::{
+        At, Patch, Report, Scope, Slot,
+        decode::{decode, decode_leniently, unknown_fields},
+        shape::Shaped,
+    },
+};
+
+/// What a default or a rule may know beyond the object.
+pub struct Circumstances<'a> {
+    pub settings: &'a Settings,
+    /// The name of the Gardener Project that owns the object's namespace, where it is known.
+    pub project: Option<&'a str>,
+    /// Varies the name that `generateName` gets.
+    pub name_entropy: &'a str,
+}
+
+/// The defaults and rules of one kind.
+pub trait TypedRules: Shaped + 'static {
+    /// Each runs only if the ones before it found nothing new.
+    const STAGES: &'static [fn(&Case<Self>)];
+
+    /// Looks up `Circumstances::project`, for a kind that needs it.
+    fn project<'a>(_input: &ReviewInput<'a>, _settings: &Settings, _is_validating: bool) -> Answer<'a> {
+        Answer::Absent
+    }
+
+    /// Trellis's own defaults, and what it carries over from the stored object. They come first.
+    fn complete(_object: &mut Slot<Self>, _old: Option<At<Self>>, _circumstances: &Circumstances) {}
+
+    /// Gardener's defaults. The stored object gets them too, before the two are compared.
+    fn defaults(_object: &mut Slot<Self>) {}
+
+    /// Trellis's own rules, about homes and hosts. They always run.
+    fn invariants(_case: &Case<Self>) {}
+
+    fn warnings(_object: At<Self>) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// What a rule sees. Both objects are defaulted.
+pub struct Case<'a, T> {
+    pub new: At<'a, T>,
+    pub old: Option<At<'a, T>>,
+    pub circumstances: &'a Circumstances<'a>,
+}
+
+pub fn policy<T: TypedRules>(settings: &Arc<Settings>) -> Box<dyn Policy> {
+    Box::new(TypedPolicy::<T> { settings: settings.clone(), rules: PhantomData })
+}
+
+struct TypedPolicy<T> {
+    settings: Arc<Settings>,
+    rules: PhantomData<fn() -> T>,
+}
+
+impl<T: TypedRules> TypedPolicy<T> {
+    /// `None` while the Project has not been fetched, since any work would be thrown away.
+    fn circumstances<'a>(
+        &'a self,
+        input: &ReviewInput<'a>,
+        is_validating: bool,
+    ) -> Option<Circumstances<'a>> {
+        let project = Some(T::project(input, &self.settings, is_validating))
+            .filter(|answer| *answer != Answer::NotFetched)?;
+        Some(Circumstances {
+            settings: &self.settings,
+            project: project.found().map(Object::name),
+            name_entropy: input.name_entropy,
+        })
+    }
+
+    /// Reads the object once. With `notes_defaults` false, the patch stays empty.
+    fn review(
+        &self,
+        input: &ReviewInput,
+        notes_defaults: bool,
+    ) -> (Verdict, Result<Vec<PatchOperation>, Violation>) {
+        let Some(circumstances) = self.circumstances(input, true) else {
+            return (Verdict::default(), Ok(Vec::new()));
+        };
+        let mut patch = Patch::new::<T>(notes_defaults);
+        match read::<T>(input, &circumstances, &mut patch) {
+            Ok(defaulted) => (verdict(&defaulted, &circumstances), Ok(patch.finish())),
+            Err(violations) => {
+                let first = violations.first().cloned();
+                (Verdict { violations, warnings: Vec::new() }, first.map_or(Ok(Vec::new()), Err))
+            }
+        }
+    }
+}
+
+impl<T: TypedRules> Policy for TypedPolicy<T> {
+    fn add_defaults(
+        &self,
+        input: &ReviewInput,
+        operations: &mut Vec<PatchOperation>,
+    ) -> Result<(), Violation> {
+        let Some(circumstances) = self.circumstances(input, false) else { return Ok(()) };
+        let mut patch = Patch::new::<T>(true);
+        read::<T>(input, &circumstances, &mut patch).map_err(|mut faults| faults.swap_remove(0))?;
+        operations.append(&mut patch.finish());
+        Ok(())
+    }
+
+    fn validate(&self, input: &ReviewInput) -> Verdict {
+        self.review(input, false).0
+    }
+
+    fn validate_noting_defaults(
+        &self,
+        input: &ReviewInput,
+    ) -> (Verdict, Result<Vec<PatchOperation>, Violation>) {
+        self.review(input, true)
+    }
+
+    fn unknown_fields(&self, object: &Value) -> Vec<Violation> {
+        unknown_fields(object, T::SHAPE)
+    }
+}
+
+struct Defaulted<T> {
+    new: T,
+    old: Option<T>,
+    /// Fields of the stored object that could not be read. Changing them mends it.
+    unreadable: BTreeSet<String>,
+}
+
+fn read<T: TypedRules>(
+    input: &ReviewInput,
+    circumstances: &Circumstances,
+    patch: &mut Patch,
+) -> Result<Defaulted<T>, Vec<Violation>> {
+    let bind =
+        |faults: Vec<Violation>| faults.into_iter().map(Violation::always_enforced).collect::<Vec<_>>();
+    let mut new = decode::<T>("", input.object.text()).map_err(bind)?;
+    let (mut old, unreadable) = input.old.map(|old| decode_leniently::<T>(old.text())).unzip();
+    if let Some(old) = &mut old {
+        T::defaults(&mut Slot::root(old, &mut Patch::new::<T>(false)));
+    }
+    let unused = Report::default();
+    let stored = old.as_ref().map(|old| Scope::new("", old, &unused));
+    let mut slot = Slot::root(&mut new, patch);
+    T::complete(&mut slot, stored.as_ref().map(Scope::root), circumstances);
+    T::defaults(&mut slot);
+    Ok(Defaulted {
+        new,
+        old,
+        unreadable: unreadable.into_iter().flatten().map(|fault| fault.field).collect(),
+    })
+}
+
+fn verdict<T: TypedRules>(
+    Defaulted { new, old, unreadable }: &Defaulted<T>,
+    circumstances: &Circumstances,
+) -> Verdict {
+    let report = Report::default();
+    let (new, old) = (Scope::new("", new, &report), old.as_ref().map(|old| Scope::new("", old, &report)));
+    let (new, old) = (new.root(), old.as_ref().map(Scope::root));
+    let run = |rules: fn(&Case<T>)| {
+        let findings = |new, old| {
+            rules(&Case { new, old, circumstances });
+            report.take()
+        };
+        // An unreadable value has to change. It excuses nothing, and only what is wrong with its successor counts.
+        let is_mended = |violation: &Violation| unreadable.contains(&violation.field);
+        let stored = || {
+            let mut found = old.map(|stored| findings(stored, old)).unwrap_or_default();
+            found.retain(|violation| !is_mended(violation));
+            found
+        };
+        let mut found = only_new(findings(new, old), stored);
+        if found.iter().any(is_mended) {
+            let lasting: HashSet<_> = findings(new, Some(new)).into_iter().collect();
+            found.retain(|violation| !is_mended(violation) || lasting.contains(violation));
+        }
+        found
+    };
+    let mut violations =
+        T::STAGES.iter().map(|stage| run(*stage)).find(|found| !found.is_empty()).unwrap_or_default();
+    for invariant in run(T::invariants) {
+        // Where Gardener refuses the same field, its words stand.
+        match violations.iter_mut().find(|violation| violation.field == invariant.field) {
+            Some(violation) => violation.always_enforced |= invariant.always_enforced,
+            None => violations.push(invariant),
+        }
+    }
+    Verdict { violations, warnings: T::warnings(new) }
+}

@@ -1,0 +1,82 @@
+//! From the configuration to the catalog and the settings, and the checks that its types cannot make.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::Config;
+use crate::{
+    base::{Problems, short_sha256},
+    builtin,
+    definitions::Definitions,
+    model::Catalog,
+    runtime,
+};
+
+impl Config {
+    pub fn catalog(&self) -> Catalog {
+        let settings = Arc::new(self.builtin_settings());
+        let mut kinds = builtin::kinds(&settings);
+        kinds.iter_mut().for_each(|kind| self.definitions().add_to(kind));
+        builtin::catalog(&settings, kinds)
+    }
+
+    pub fn settings(&self) -> runtime::Settings {
+        runtime::Settings {
+            pending_grace: self.pending_grace,
+            pending_limits: self.pending_limits.clone(),
+            reconciler: self.reconciler.clone(),
+            revision: short_sha256(json!([env!("CARGO_PKG_VERSION"), self]).to_string(), 16),
+        }
+    }
+
+    fn builtin_settings(&self) -> builtin::Settings {
+        builtin::Settings {
+            mode: self.mode,
+            derive: self.derive,
+            cluster_identity: self.cluster_identity.clone(),
+            projects: self.projects.clone(),
+            infrastructures: self.infrastructures.clone(),
+            shoots: self.shoots.clone(),
+            seed: self.seed.clone(),
+            aws: self.aws.clone(),
+            builtins: self.builtins.clone(),
+        }
+    }
+
+    fn definitions(&self) -> Definitions<'_> {
+        Definitions { companions: &self.companions, rules: &self.rules, defaults: &self.defaults }
+    }
+
+    pub(super) fn check(&self, problems: &mut Problems) {
+        self.settings().check(problems);
+        self.builtin_settings().check(problems);
+        self.certificates.check(problems);
+        self.limits.check(problems);
+        let catalog = self.catalog();
+        self.definitions().check(&catalog, problems);
+        // A definition of its own parent's kind has been reported with its line.
+        if let Some(cycle) = catalog.find_cycle().filter(|cycle| cycle.len() > 1) {
+            let kinds = cycle.join(" and ");
+            problems.add(
+                "companions",
+                format!("{kinds} would make each other without end: remove one of those definitions"),
+            );
+        }
+    }
+
+    /// Settings that are allowed but unwise, or that have no effect.
+    pub fn warnings(&self) -> Vec<String> {
+        let is_idle = !self.derive && !self.companions.is_empty();
+        let general = self.settings().warning().into_iter().chain(self.builtin_settings().warnings());
+        let general = general.chain(is_idle.then_some("companions has no effect while derive is false"));
+        let catalog = self.catalog();
+        let unused = self
+            .companions
+            .iter()
+            .filter(|definition| catalog.admitted().all(|kind| kind.id != definition.parent));
+        let unused = unused
+            .map(|one| format!("definition {:?} has no effect: {} is switched off", one.name, one.parent));
+        general.map(Into::into).chain(unused).collect()
+    }
+}

@@ -1,0 +1,174 @@
+//! What belongs with one parent. Admission, repair, `render`, `status` and `diff` all start from this.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Map, Value};
+
+use crate::{
+    base::{ApiKind, Apis, Cause, ObjectRef, Resource, Selector, Violation},
+    model::{Inputs, Permission, WatchedInput, is_builtin},
+};
+
+/// What a generator may know beyond the parent.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    /// Trellis's own namespace.
+    pub own_namespace: &'a str,
+    pub apis: &'a dyn Apis,
+    pub inputs: &'a Inputs,
+}
+
+/// Gives a parent companions. Built-in kinds and users' definitions both implement it.
+pub trait Generator: Send + Sync {
+    /// Adds to what the generators before it gave.
+    fn generate(&self, parent: &Value, context: &Context, desired: &mut Desired);
+
+    /// Every kind that it can give, or has to prune.
+    fn writes(&self) -> Vec<Resource>;
+
+    /// Those of them that it can still give.
+    fn creates(&self) -> Vec<ApiKind> {
+        self.writes().into_iter().map(|resource| resource.kind).collect()
+    }
+
+    /// Others' objects that it reads.
+    fn reads(&self) -> Vec<WatchedInput> {
+        Vec::new()
+    }
+
+    /// What it needs besides managing the kinds that it writes.
+    fn further_permissions(&self) -> Vec<Permission>;
+
+    /// It stands for the user's definitions.
+    fn is_users(&self) -> bool;
+}
+
+/// An object that belongs with a parent, without its marks.
+#[derive(Clone, Debug)]
+pub struct Companion {
+    /// The name of a user's definition, or `builtin:<group>`.
+    pub definition: String,
+    pub id: ObjectRef,
+    pub object: Value,
+    pub phase: WritePhase,
+    /// If it cannot be written, the parent is refused.
+    pub required: bool,
+    /// It is written at admission. Otherwise it waits until the parent is stored.
+    pub before_storage: bool,
+    /// Existing objects with these labels become the definition's, as if Trellis had made them.
+    pub adopt: Option<Selector>,
+    /// What a message about a conflict calls it, where its own name would say nothing.
+    pub alias: Option<String>,
+}
+
+/// The order of writes. Companions of one phase do not depend on each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum WritePhase {
+    /// Names that two parents can compete for. The parent that loses one writes nothing that depends on it.
+    Claim,
+    Fill,
+    /// Objects that name one of the phase before.
+    Refer,
+}
+
+impl Companion {
+    /// `object` is complete, with its namespace. A grant waits for storage.
+    pub fn new(definition: &str, object: Value) -> Self {
+        let id = ObjectRef::of(&object);
+        Self {
+            definition: definition.into(),
+            phase: if id.is_namespace() { WritePhase::Claim } else { WritePhase::Fill },
+            required: true,
+            before_storage: !id.kind.is_grant(),
+            adopt: None,
+            alias: None,
+            id,
+            object,
+        }
+    }
+
+    /// The definition's `adopt` selects this object.
+    pub fn adopts(&self, found: &Value) -> bool {
+        self.adopt.as_ref().is_some_and(|selector| selector.matches(found))
+    }
+
+    /// Its name in a message about a conflict.
+    pub fn describe(&self) -> String {
+        self.alias.clone().unwrap_or_else(|| self.id.to_string())
+    }
+}
+
+/// Why a definition gave less than it should.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DefinitionProblem {
+    pub definition: String,
+    /// A sentence that stands alone, and holds no secret.
+    pub message: String,
+}
+
+impl DefinitionProblem {
+    /// How it refuses a parent, in a cluster and in `check` alike.
+    pub fn violation(&self) -> Violation {
+        Violation::new("spec", Cause::Invalid, &self.message)
+    }
+}
+
+/// What becomes of a definition's existing objects that it no longer gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PrunePolicy {
+    Prune,
+    /// They stay and lose their marks.
+    Keep,
+    /// The definition fails for this parent. Its objects stay as they are, but its grants end: otherwise
+    /// a tenant could keep one by making the definition fail.
+    RevokeGrants,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Desired {
+    /// The namespace that the companions go to.
+    pub home: Option<String>,
+    pub companions: Vec<Companion>,
+    /// An input is still missing. Admission warns, and `CompanionsReady` says so.
+    pub waiting: Vec<DefinitionProblem>,
+    /// It cannot be derived. See `refusals`.
+    pub failed: Vec<DefinitionProblem>,
+    /// What becomes of each definition's leftovers. One that waits for an input, or is off, has no entry.
+    pub settled: BTreeMap<String, PrunePolicy>,
+    /// Every definition was evaluated, so one that is not mentioned here has been deleted.
+    pub has_all_definitions: bool,
+    /// Existing objects that cannot be updated, so are deleted and made anew.
+    pub obsolete: BTreeSet<ObjectRef>,
+    /// Fields for the parent's status, once its home is in place.
+    pub status: Map<String, Value>,
+}
+
+/// Stands in a `DefinitionProblem` that is about the parent as a whole.
+const WHOLE: &str = "builtin:home";
+
+impl Desired {
+    /// The failures that refuse a parent. Those of built-in groups do not: they lie in the operator's
+    /// or another controller's objects, which the requester cannot mend.
+    pub fn refusals(&self) -> impl Iterator<Item = &DefinitionProblem> {
+        self.failed.iter().filter(|failure| failure.definition == WHOLE || !is_builtin(&failure.definition))
+    }
+
+    pub fn problems(&self) -> impl Iterator<Item = &DefinitionProblem> {
+        self.waiting.iter().chain(&self.failed)
+    }
+
+    pub fn gives(&self, id: &ObjectRef) -> bool {
+        self.companions.iter().any(|companion| companion.id == *id)
+    }
+
+    /// It lacks a grant that `before` gives, or gives that grant differently.
+    pub fn revokes(&self, before: &Self) -> bool {
+        let is_given = |grant: &Companion| self.companions.iter().any(|now| now.object == grant.object);
+        before.companions.iter().any(|companion| companion.id.kind.is_grant() && !is_given(companion))
+    }
+
+    /// Nothing can be derived for this parent.
+    pub fn fail_whole(&mut self, message: impl Into<String>) {
+        self.failed.push(DefinitionProblem { definition: WHOLE.into(), message: message.into() });
+    }
+}

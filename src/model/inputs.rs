@@ -1,0 +1,167 @@
+//! The only way in which a policy, generator or planner reads the cluster.
+//!
+//! Reading does no I/O. What has not been fetched is noted as a question, and the caller is evaluated
+//! again once the resolver has the answer. The questions also tell the reconciler which parents to wake
+//! when an object changes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use crate::base::{ApiKind, ObjectRef};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Question {
+    /// One object, by name.
+    Object(ObjectRef),
+    /// The parents of a kind for which `ParentHooks::index` gives this value. A cache answers, so the
+    /// names are only suggestions: read the object by name before relying on one.
+    Indexed(ApiKind, String),
+    /// Any one object of a kind in this namespace.
+    AnyIn(ApiKind, String),
+    /// Whether the requester may `override` `companions.trellis.garden`.
+    IsTrusted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Answer<'a> {
+    Found(&'a Value),
+    Absent,
+    NotFetched,
+}
+
+impl<'a> Answer<'a> {
+    pub fn found(self) -> Option<&'a Value> {
+        let Self::Found(object) = self else { return None };
+        Some(object)
+    }
+}
+
+/// Objects of one name that generators read, and that the reconciler therefore watches.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct WatchedInput {
+    pub kind: ApiKind,
+    pub name: String,
+    /// One serves all parents: it is cluster-scoped, or in Trellis's namespace. Otherwise each home has one.
+    pub shared: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Inputs {
+    /// `None` means that the object does not exist.
+    objects: BTreeMap<ObjectRef, Option<Value>>,
+    selections: BTreeMap<Question, Vec<String>>,
+    trusted: Option<bool>,
+    asked: Mutex<BTreeSet<Question>>,
+    pub now: Timestamp,
+}
+
+impl Inputs {
+    pub fn at(now: Timestamp) -> Self {
+        Self { now, ..Self::default() }
+    }
+
+    pub fn get(&self, id: &ObjectRef) -> Answer<'_> {
+        self.asked.lock().insert(Question::Object(id.clone()));
+        self.peek(id)
+    }
+
+    /// For callers whose result is thrown away anyway while an answer is missing.
+    pub fn found(&self, id: &ObjectRef) -> Option<&Value> {
+        self.get(id).found()
+    }
+
+    /// The names that answer an `Indexed` or `AnyIn` question. `None` if they have not been fetched.
+    pub fn select(&self, question: Question) -> Option<&[String]> {
+        let names = self.selections.get(&question).map(Vec::as_slice);
+        self.asked.lock().insert(question);
+        names
+    }
+
+    /// `None` if the authorizer has not been asked yet.
+    pub fn is_trusted(&self) -> Option<bool> {
+        self.asked.lock().insert(Question::IsTrusted);
+        self.trusted
+    }
+
+    /// What is known already. Unlike `get`, this never has anything fetched.
+    pub fn peek(&self, id: &ObjectRef) -> Answer<'_> {
+        match self.objects.get(id) {
+            Some(Some(object)) => Answer::Found(object),
+            Some(None) => Answer::Absent,
+            None => Answer::NotFetched,
+        }
+    }
+
+    /// Every object that has been found.
+    pub fn known(&self) -> impl Iterator<Item = &Value> {
+        self.objects.values().flatten()
+    }
+
+    pub fn has_answer(&self, question: &Question) -> bool {
+        match question {
+            Question::Object(id) => self.objects.contains_key(id),
+            Question::Indexed(..) | Question::AnyIn(..) => self.selections.contains_key(question),
+            Question::IsTrusted => self.trusted.is_some(),
+        }
+    }
+
+    /// Something was asked for that is still missing, so any further work would be thrown away.
+    pub fn is_incomplete(&self) -> bool {
+        self.asked.lock().iter().any(|question| !self.has_answer(question))
+    }
+
+    /// The questions since the last call, answered or not.
+    pub fn take_questions(&mut self) -> BTreeSet<Question> {
+        std::mem::take(self.asked.get_mut())
+    }
+
+    pub fn answer(&mut self, id: ObjectRef, object: Option<Value>) {
+        self.objects.insert(id, object);
+    }
+
+    pub fn add(&mut self, object: Value) {
+        self.answer(ObjectRef::of(&object), Some(object));
+    }
+
+    pub fn answer_selection(&mut self, question: Question, names: Vec<String>) {
+        self.selections.insert(question, names);
+    }
+
+    pub fn answer_trust(&mut self, trusted: bool) {
+        self.trusted = Some(trusted);
+    }
+
+    pub fn retain_objects(&mut self, keeps: impl Fn(&ObjectRef) -> bool) {
+        self.objects.retain(|id, _| keeps(id));
+    }
+
+    /// Evaluates where there is no cluster: an object that `find` does not give is absent, a selection
+    /// is empty, and the requester is not trusted.
+    pub fn resolve_offline<T>(
+        &mut self,
+        find: impl Fn(&ObjectRef, &Self) -> Option<Value>,
+        evaluate: impl Fn(&Self) -> T,
+    ) -> T {
+        loop {
+            let result = evaluate(self);
+            let mut open = self.take_questions();
+            open.retain(|question| !self.has_answer(question));
+            if open.is_empty() {
+                return result;
+            }
+            for question in open {
+                match question {
+                    Question::Object(id) => {
+                        let object = find(&id, self);
+                        self.answer(id, object);
+                    }
+                    Question::IsTrusted => self.answer_trust(false),
+                    selection => self.answer_selection(selection, Vec::new()),
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! The central types, and every decision about companions.
+//!
+//! A [`Catalog`] lists the [`ParentKind`]s. A kind's [`Policy`]s default and validate a parent, and its
+//! [`Generator`]s say what is [`Desired`]. They read the cluster only through [`Inputs`]. The planners in
+//! [`plan`] hold what is desired against what exists, and give the [`Step`]s that the executor runs.
+//!
+//! Everything here is a pure function, and nothing names a particular kind of parent.
+
+pub mod adoption;
+mod catalog;
+pub mod claim;
+pub mod condition;
+mod desired;
+pub mod drift;
+mod hooks;
+mod inputs;
+mod kind;
+pub mod marks;
+mod parent;
+mod permission;
+pub mod plan;
+mod policy;
+pub mod state;
+#[cfg(test)]
+pub mod testing;
+
+pub use self::{
+    catalog::Catalog,
+    condition::{Observed, Progress, Status},
+    desired::{Companion, Context, DefinitionProblem, Desired, Generator, PrunePolicy, WritePhase},
+    hooks::{
+        ClusterHook, Conclusion, FINALIZER, Objection, Operation, ParentHooks, ParentWrite, Singleton,
+        Upkeep, Work, WorkloadError, WorkloadHook,
+    },
+    inputs::{Answer, Inputs, Question, WatchedInput},
+    kind::{Conventions, DeletePhase, Evidence, Group, Home, Order, ParentKind},
+    marks::is_builtin,
+    parent::{Parent, ParentKey, ParentObject},
+    permission::{Permission, Reach},
+    plan::{Action, Step},
+    policy::{Mode, Policy, ReviewInput},
+};

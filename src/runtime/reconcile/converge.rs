@@ -1,0 +1,142 @@
+//! Brings a living parent's companions in line with what is desired, and says how they stand.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{
+    pass::{Halt, Pass},
+    status::Report,
+    steps::Failures,
+    sweep::{self, HOLD},
+};
+use crate::{
+    base::Object,
+    model::{
+        DefinitionProblem, Desired, Parent, Progress, Step, marks,
+        plan::{
+            prune::{self, Pruning},
+            repair::{self, RepairPlan, Situation},
+        },
+    },
+};
+
+/// An object may need adopting, then updating, and may then give an input to another.
+const ROUNDS: usize = 8;
+/// For what no watch reports, such as someone freeing a taken name.
+const RECHECK: Duration = Duration::from_secs(15);
+
+impl Pass<'_> {
+    pub async fn converge(&mut self) -> Result<Report, Halt> {
+        let (object, marked, mut failures) =
+            (self.parent.clone(), self.reconciler.marked_for(self.key), Failures::default());
+        let (desired, mut plan) = self.repair(&object, &marked, &mut failures).await?;
+        self.prune(&plan.pruning, &mut failures).await?;
+        let rest = async {
+            if let Some(patch) = plan.parent_patch.take() {
+                self.repair_parent("the parent's annotations", patch).await?;
+            }
+            self.upkeep(&object, &desired).await
+        };
+        let rest = rest.await;
+        self.note_failure(rest, &mut failures.sentences)?;
+        self.memo.verified.forget_all_but(&desired);
+
+        let message = |problem: &DefinitionProblem| problem.message.clone();
+        let fails: Vec<_> = plan
+            .fails
+            .into_iter()
+            .chain(failures.sentences)
+            .chain(desired.failed.iter().map(message))
+            .collect();
+        let waits: Vec<_> = plan.waits.into_iter().chain(desired.waiting.iter().map(message)).collect();
+        let progress = match (fails.is_empty(), waits.is_empty()) {
+            (true, true) => Progress::Ready,
+            (true, false) if object.flag(marks::PAUSED) => Progress::Paused,
+            (true, false) => Progress::Waiting,
+            (false, _) => Progress::Failed,
+        };
+        if progress != Progress::Ready {
+            self.recheck_within(RECHECK);
+        }
+        plan.in_place.sort();
+        Ok(Report { progress, desired, in_place: plan.in_place, problems: [fails, waits].concat() })
+    }
+
+    /// Plans and writes until nothing is left that can be written. Returns the last plan.
+    async fn repair(
+        &mut self,
+        object: &Value,
+        marked: &[Value],
+        failures: &mut Failures,
+    ) -> Result<(Desired, RepairPlan), Halt> {
+        let (kind, grace) = (self.kind, self.reconciler.cluster.settings.pending_grace.0);
+        marked.iter().for_each(|found| self.resolver.inputs.add(found.clone()));
+        for round in 0..ROUNDS {
+            let desired = self.resolver.resolve(|context| kind.derive(object, context)).await?;
+            if round == 0 {
+                // Grants end first, so that nothing else that goes wrong in this pass holds that up.
+                self.remove(
+                    &prune::revocations(kind, &desired, marked, grace, self.resolver.inputs.now),
+                    failures,
+                )
+                .await?;
+            }
+            self.resolver.read_companions(&desired).await?;
+            self.resolver.read_again(repair::lacking_managers(&desired, &self.resolver.inputs)).await?;
+            let parent = Parent { kind, key: self.key, object, home: desired.home.as_deref() };
+            let (context, verified) = (self.resolver.context(), &self.memo.verified);
+            let plan =
+                repair::plan(&Situation { parent, desired: &desired, marked, context, grace, verified });
+            if !self.run_steps(&plan.steps, Some(&desired), failures).await? {
+                return Ok((desired, plan));
+            }
+        }
+        Err(Halt::Stale)
+    }
+
+    async fn remove(&mut self, steps: &[Step], failures: &mut Failures) -> Result<(), Halt> {
+        steps.iter().for_each(|step| self.memo.forget_writes_to(&step.id));
+        self.run_steps(steps, None, failures).await.map(drop)
+    }
+
+    async fn prune(&mut self, pruning: &Pruning, failures: &mut Failures) -> Result<(), Halt> {
+        if pruning.awaits_update {
+            self.recheck_within(self.reconciler.cluster.settings.pending_grace.0 / 2);
+        }
+        self.remove(&pruning.steps, failures).await?;
+        if !pruning.abandoned.is_empty() {
+            self.verify_parent().await?;
+            let spared = sweep::discard(self.reconciler, self.kind, self.key, &pruning.abandoned).await;
+            let spared = self.note_failure(spared, &mut failures.sentences)?.flatten();
+            self.recheck_within(if spared.is_some() { HOLD } else { RECHECK });
+        }
+        Ok(())
+    }
+
+    async fn upkeep(&mut self, object: &Value, desired: &Desired) -> Result<(), Halt> {
+        if object.flag(marks::PAUSED) {
+            return Ok(());
+        }
+        let parent = Parent { kind: self.kind, key: self.key, object, home: desired.home.as_deref() };
+        let done = self.memo.upkeep.as_deref();
+        if let Some(upkeep) =
+            self.resolver.resolve(|context| parent.kind.hooks.upkeep(&parent, context.inputs, done)).await?
+        {
+            for step in &upkeep.steps {
+                self.run_step(step).await?;
+            }
+            self.memo.upkeep = Some(upkeep.fingerprint);
+        }
+        Ok(())
+    }
+
+    /// The whole pass of a kind that is switched off.
+    pub async fn confirm_underived(&mut self) -> Result<(), Halt> {
+        let parent = Parent { kind: self.kind, key: self.key, object: &self.parent, home: None };
+        for step in prune::confirmations(&parent, &self.reconciler.marked_for(self.key)) {
+            self.run_step(&step).await?;
+        }
+        Ok(())
+    }
+}

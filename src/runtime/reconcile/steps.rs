@@ -1,0 +1,111 @@
+//! Has the executor run a plan's steps, and keeps the caches, Events and counters in line with what it did.
+
+use serde_json::Value;
+
+use super::pass::{Halt, Pass};
+use crate::{
+    base::{Object, ObjectRef, short_sha256},
+    model::{Action, Desired, Step, condition, drift, marks},
+    runtime::executor::{self, Outcome},
+    telemetry::METRICS,
+};
+
+/// The steps that have failed in this pass. They are not tried again before the next.
+#[derive(Default)]
+pub struct Failures {
+    ids: Vec<ObjectRef>,
+    pub sentences: Vec<String>,
+}
+
+impl Pass<'_> {
+    /// Runs each step whose requirements are met. Returns whether any has succeeded. `desired` is given for
+    /// steps that keep a companion as desired, which back off when someone keeps undoing them.
+    pub async fn run_steps(
+        &mut self,
+        steps: &[Step],
+        desired: Option<&Desired>,
+        failures: &mut Failures,
+    ) -> Result<bool, Halt> {
+        let mut succeeded = Vec::new();
+        for step in steps {
+            if failures.ids.contains(&step.id) || step.requires.iter().any(|id| !succeeded.contains(&id)) {
+                continue;
+            }
+            let result = match desired.filter(|_| step.action != Action::Revoke) {
+                Some(desired) => self.maintain(step, desired).await,
+                None => self.run_step(step).await.map(|_| None),
+            };
+            match self.note_failure(result, &mut failures.sentences)? {
+                Some(None) => succeeded.push(&step.id),
+                hindrance => {
+                    failures.ids.push(step.id.clone());
+                    failures.sentences.extend(hindrance.flatten());
+                }
+            }
+        }
+        Ok(!succeeded.is_empty())
+    }
+
+    pub async fn run_step(&mut self, step: &Step) -> Result<Outcome, Halt> {
+        // Another UID may be that of a newer parent, which the cache has not seen.
+        let is_for_this_parent =
+            step.action == Action::Confirm && step.seen.annotation(marks::PARENT_UID) == self.parent.uid();
+        if is_for_this_parent {
+            self.may_write()?
+        } else {
+            self.verify_parent().await?
+        }
+        let outcome =
+            executor::run(&self.resolver.api, &self.resolver.served, step).await.map_err(Halt::of(step))?;
+        if let Some((watch, object)) =
+            self.reconciler.companions.get(&step.id.kind).zip(outcome.object.as_ref())
+        {
+            watch.cache.refresh(object.clone());
+        }
+        self.resolver.inputs.answer(step.id.clone(), outcome.object.clone());
+        Ok(outcome)
+    }
+
+    /// Returns a sentence if another controller keeps the step from having its effect.
+    async fn maintain(&mut self, step: &Step, desired: &Desired) -> Result<Option<String>, Halt> {
+        let (id, write) = (&step.id, format!("{:?} {}", step.action, step.id));
+        let content = short_sha256(step.body.to_string(), 16);
+        if self.backs_off(&write, &content) {
+            return Ok(Some(format!(
+                "{id} keeps being changed by another controller, so repair is backing off"
+            )));
+        }
+        let Outcome { object, was_futile, rewritten } = self.run_step(step).await?;
+        if !was_futile {
+            self.note_write(&write, &content, id);
+        }
+        if rewritten.is_some() {
+            return Ok(rewritten);
+        }
+        let is_settled =
+            |object: &Value| was_futile || object.is_deleting() || !drift::is_as_derived(object, &step.body);
+        let was_lost = self.memo.lost.contains(id);
+        if let Some(object) = object
+            .filter(|object| matches!(step.action, Action::Update | Action::Repair) && is_settled(object))
+        {
+            // The API server has just shown that this is the best that a write can do.
+            self.memo.verified.insert(&object, &step.body);
+        }
+        match step.action {
+            Action::Create if was_lost || condition::was_complete(&self.parent, desired) => {
+                self.repaired(id, "deleted")
+            }
+            // One that was stripped of all its marks comes back by way of adoption.
+            Action::Update if was_lost => self.repaired(id, "changed"),
+            Action::Repair if !was_futile => self.repaired(id, "changed"),
+            Action::Adopt => self.reconciler.events.normal(&self.parent, "Adopted", &format!("Adopted {id}")),
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    fn repaired(&mut self, id: &ObjectRef, how: &str) {
+        METRICS.repairs.get_or_create(&[("kind", id.kind.kind.to_string())]).inc();
+        self.reconciler.events.normal(&self.parent, "Repaired", &format!("Repaired {id}, which was {how}"));
+    }
+}

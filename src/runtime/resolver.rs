@@ -1,0 +1,310 @@
+//! Answers the questions that the model's pure functions put to their `Inputs`.
+//!
+//! A function is evaluated, what it asked for is fetched, and it is evaluated again, until it has asked for
+//! nothing new. A read that fails is an error, and never "absent".
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::singletons::Singletons;
+use crate::{
+    base::{ApiKind, CRDS, NAMESPACE, Object, ObjectRef, Resource, VALIDATING},
+    cluster::{Api, ApiError, Query, Served},
+    model::{Answer, Catalog, Context, Desired, Inputs, ParentKind, Question},
+};
+
+/// How many calls one parent has under way at once.
+pub const CONCURRENCY: usize = 8;
+/// How often one evaluation may have to wait for the API server.
+const ROUNDS: usize = 5;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot {attempt}: {error}")]
+pub struct ReadError {
+    /// Such as "read Namespace dev".
+    pub attempt: String,
+    pub error: ApiError,
+}
+
+impl ReadError {
+    /// For `map_err`.
+    pub fn of(id: &ObjectRef) -> impl FnOnce(ApiError) -> Self {
+        move |error| Self { attempt: format!("read {id}"), error }
+    }
+}
+
+/// What can answer in place of the API server.
+pub trait Caches: Sync {
+    /// `None` if they cannot tell. `Some(None)` if the object does not exist.
+    fn object(&self, id: &ObjectRef) -> Option<Option<Value>>;
+
+    /// The answer to `Question::Indexed`.
+    fn indexed(&self, kind: &ApiKind, value: &str) -> Vec<String>;
+
+    /// Hears each question before it is answered, so that no later change of the answer is missed.
+    fn note(&self, _question: &Question) {}
+}
+
+/// What is the same for every resolver of one process.
+pub struct Installation {
+    pub catalog: Catalog,
+    pub own_namespace: String,
+    pub singletons: Singletons,
+}
+
+impl Installation {
+    pub fn new(catalog: Catalog, own_namespace: &str) -> Self {
+        Self { singletons: Singletons::new(&catalog), catalog, own_namespace: own_namespace.into() }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Freshness {
+    /// An object may come from a cache, which lags.
+    Cached,
+    Live,
+}
+
+/// The inputs of one review or one pass, and the means to complete them.
+pub struct Resolver<'a> {
+    pub api: Api,
+    pub served: Arc<Served>,
+    pub inputs: Inputs,
+    pub freshness: Freshness,
+    /// The `userInfo` that `Question::IsTrusted` is about, as JSON.
+    pub requester: Option<&'a str>,
+    installation: &'a Installation,
+    caches: &'a dyn Caches,
+    /// The objects that came from a cache.
+    presumed: Vec<ObjectRef>,
+}
+
+impl<'a> Resolver<'a> {
+    pub fn new(
+        installation: &'a Installation,
+        api: Api,
+        served: Arc<Served>,
+        caches: &'a dyn Caches,
+    ) -> Self {
+        let (inputs, freshness) = (Inputs::default(), Freshness::Cached);
+        Self { api, served, inputs, freshness, requester: None, installation, caches, presumed: Vec::new() }
+    }
+
+    /// One that has no answers yet.
+    pub fn anew(&self, freshness: Freshness) -> Self {
+        let blank = Self::new(self.installation, self.api.clone(), self.served.clone(), self.caches);
+        Self { freshness, requester: self.requester, ..blank }
+    }
+
+    pub fn context(&self) -> Context<'_> {
+        Context { own_namespace: &self.installation.own_namespace, apis: &*self.served, inputs: &self.inputs }
+    }
+
+    /// The result of `evaluate` once it has the answer to all that it asks.
+    pub async fn resolve<T>(&mut self, evaluate: impl Fn(&Context) -> T) -> Result<T, ReadError> {
+        for _ in 0..=ROUNDS {
+            match self.evaluate_with_caches(&evaluate) {
+                (result, open) if open.is_empty() => return Ok(result),
+                (_, open) => Box::pin(self.fetch(open)).await?,
+            }
+        }
+        Err(too_many_rounds())
+    }
+
+    /// Like `resolve`, but makes no call. What no cache has stays "not fetched".
+    pub fn estimate<T>(&mut self, evaluate: impl Fn(&Context) -> T) -> T {
+        self.evaluate_with_caches(&evaluate).0
+    }
+
+    /// What belongs with a parent. Afterwards the inputs also hold each companion's object, or its absence.
+    pub async fn derive_and_read(&mut self, kind: &ParentKind, parent: &Value) -> Result<Desired, ReadError> {
+        for _ in 0..=ROUNDS {
+            let (desired, mut open) = self.evaluate_with_caches(&|context| kind.derive(parent, context));
+            let is_final = open.is_empty();
+            // Reading them beside the inputs saves a round trip.
+            open.extend(self.unread_companions(&desired));
+            self.fetch(open).await?;
+            if is_final {
+                return Ok(desired);
+            }
+        }
+        Err(too_many_rounds())
+    }
+
+    pub async fn read_companions(&mut self, desired: &Desired) -> Result<(), ReadError> {
+        let open = self.unread_companions(desired);
+        self.fetch(open).await
+    }
+
+    /// Reads these objects from the API server, even if they are known.
+    pub async fn read_again(&mut self, ids: impl IntoIterator<Item = ObjectRef>) -> Result<(), ReadError> {
+        self.fetch(ids.into_iter().map(Question::Object).collect()).await
+    }
+
+    /// For a second attempt. What came from a cache would only come from there again.
+    pub fn forget_live_reads(&mut self) {
+        self.inputs.retain_objects(|id| self.presumed.contains(id));
+    }
+
+    /// Finds the first object that a cache gave in a version which is no longer the current one. It does not
+    /// borrow the resolver, so it can run beside other reads.
+    pub fn find_outdated(&self) -> impl Future<Output = Result<Option<ObjectRef>, ReadError>> + use<'a> {
+        let version =
+            |inputs: &Inputs, id: &ObjectRef| inputs.peek(id).found()?.resource_version().map(str::to_owned);
+        let presumed: Vec<_> =
+            self.presumed.iter().map(|id| (id.clone(), version(&self.inputs, id))).collect();
+        let (mut live, ids) = (self.anew(Freshness::Live), self.presumed.clone());
+        async move {
+            live.read_again(ids).await?;
+            Ok(presumed
+                .into_iter()
+                .find(|(id, presumed)| version(&live.inputs, id) != *presumed)
+                .map(|(id, _)| id))
+        }
+    }
+
+    fn unread_companions(&mut self, desired: &Desired) -> BTreeSet<Question> {
+        let questions = desired.companions.iter().map(|companion| Question::Object(companion.id.clone()));
+        questions
+            .filter(|question| !self.inputs.has_answer(question) && !self.answer_from_caches(question))
+            .collect()
+    }
+
+    /// Evaluates until the caches have nothing to add. Returns the questions that they left open.
+    fn evaluate_with_caches<T>(&mut self, evaluate: &impl Fn(&Context) -> T) -> (T, BTreeSet<Question>) {
+        self.inputs.now = Timestamp::now();
+        loop {
+            let result = evaluate(&self.context());
+            let mut open = self.inputs.take_questions();
+            open.retain(|question| !self.inputs.has_answer(question));
+            let unanswered = open.len();
+            open.retain(|question| !self.answer_from_caches(question));
+            if open.len() == unanswered {
+                return (result, open);
+            }
+        }
+    }
+
+    /// Returns whether there was an answer.
+    fn answer_from_caches(&mut self, question: &Question) -> bool {
+        self.caches.note(question);
+        match question {
+            Question::Object(id) => {
+                if let Some(singleton) = self.installation.singletons.recent(id) {
+                    self.inputs.answer(id.clone(), Some(singleton));
+                } else if let Some(answer) =
+                    (self.freshness == Freshness::Cached).then(|| self.caches.object(id)).flatten()
+                {
+                    self.inputs.answer(id.clone(), answer);
+                    self.presumed.push(id.clone());
+                }
+            }
+            Question::Indexed(kind, value) => {
+                self.inputs.answer_selection(question.clone(), self.caches.indexed(kind, value))
+            }
+            Question::AnyIn(..) | Question::IsTrusted => {}
+        }
+        self.inputs.has_answer(question)
+    }
+
+    /// Asks the API server, side by side. Namespaces come first: nothing can be in one that is absent.
+    async fn fetch(&mut self, questions: BTreeSet<Question>) -> Result<(), ReadError> {
+        let waits = |question: &&Question| match question {
+            Question::Object(id) => {
+                namespace_of(id).is_some_and(|around| questions.contains(&Question::Object(around)))
+            }
+            _ => false,
+        };
+        let (inner, outer): (Vec<_>, Vec<_>) = questions.iter().partition(waits);
+        for batch in [outer, inner] {
+            let mut calls = Vec::new();
+            batch.into_iter().for_each(|question| calls.push(self.ask(question.clone())));
+            let replies: Vec<_> = stream::iter(calls).buffer_unordered(CONCURRENCY).try_collect().await?;
+            for reply in replies {
+                match reply {
+                    Reply::Object(id, object) => self.inputs.answer(id, object),
+                    Reply::Selection(question, names) => self.inputs.answer_selection(question, names),
+                    Reply::Trust(is_trusted) => self.inputs.answer_trust(is_trusted),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn ask(&self, question: Question) -> Result<Reply, ReadError> {
+        Ok(match &question {
+            Question::Object(id) => {
+                Reply::Object(id.clone(), self.read(id).await.map_err(ReadError::of(id))?)
+            }
+            Question::Indexed(kind, value) => {
+                Reply::Selection(question.clone(), self.caches.indexed(kind, value))
+            }
+            Question::AnyIn(kind, namespace) => {
+                let failed =
+                    |error| ReadError { attempt: format!("look for a {} in {namespace}", kind.kind), error };
+                Reply::Selection(question.clone(), self.first_name_in(kind, namespace).await.map_err(failed)?)
+            }
+            Question::IsTrusted => {
+                let failed = |error| ReadError { attempt: "check the requester's permissions".into(), error };
+                Reply::Trust(self.is_trusted().await.map_err(failed)?)
+            }
+        })
+    }
+
+    async fn read(&self, id: &ObjectRef) -> Result<Option<Value>, ApiError> {
+        if let Some(ensured) = self.installation.singletons.ensure(id, &self.api, &self.served).await {
+            return ensured.map(Some);
+        }
+        let is_homeless = namespace_of(id).is_some_and(|around| self.inputs.peek(&around) == Answer::Absent);
+        match self.resource(&id.kind).filter(|_| !is_homeless) {
+            // Its schema is large, and nothing reads it.
+            Some(resource) if resource == CRDS => self.api.get_metadata(&resource, &id.name).await,
+            Some(resource) => self.api.get(&resource, id.namespace.as_deref(), &id.name).await,
+            None => Ok(None),
+        }
+    }
+
+    async fn first_name_in(&self, kind: &ApiKind, namespace: &str) -> Result<Vec<String>, ApiError> {
+        let Some(resource) = self.resource(kind) else { return Ok(Vec::new()) };
+        let query =
+            Query { namespace: Some(namespace), metadata_only: true, limit: Some(1), ..Query::default() };
+        Ok(self.api.list(&resource, query).await?.iter().map(|found| found.name().into()).collect())
+    }
+
+    async fn is_trusted(&self) -> Result<bool, ApiError> {
+        let Some(user) = self.requester.and_then(|json| serde_json::from_str::<Value>(json).ok()) else {
+            return Ok(false);
+        };
+        let attributes = json!({"verb": "override", "group": "trellis.garden", "resource": "companions"});
+        let spec = json!({
+            "user": user["username"], "uid": user["uid"], "groups": user["groups"], "extra": user["extra"],
+            "resourceAttributes": attributes,
+        });
+        self.api.is_allowed(spec).await
+    }
+
+    /// Discovery trails a new CRD by a moment, so a parent's resource is taken from the catalog.
+    fn resource(&self, kind: &ApiKind) -> Option<Resource> {
+        let parents = self.installation.catalog.kinds.iter().map(|parent| &parent.resource);
+        let known = parents.chain([&CRDS, &VALIDATING]).find(|resource| resource.kind == *kind);
+        self.served.resource(kind).or_else(|| known.cloned())
+    }
+}
+
+enum Reply {
+    Object(ObjectRef, Option<Value>),
+    Selection(Question, Vec<String>),
+    Trust(bool),
+}
+
+fn namespace_of(id: &ObjectRef) -> Option<ObjectRef> {
+    id.namespace.as_deref().map(|name| NAMESPACE.named(None, name))
+}
+
+fn too_many_rounds() -> ReadError {
+    let message = format!("each leads to another, more than {ROUNDS} times over");
+    ReadError { attempt: "read the inputs".into(), error: ApiError::status(508, "LoopDetected", message) }
+}
