@@ -12,6 +12,26 @@ spec:
   description: The development team
 ---
 apiVersion: core.gardener.cloud/v1beta1
+kind: CloudProfile
+metadata:
+  name: local
+spec:
+  type: local
+  regions:
+    - name: local
+  kubernetes:
+    versions:
+      - {version: 1.34.1, classification: preview}
+      - {version: 1.33.5}
+      - {version: 1.33.0, classification: deprecated}
+  machineTypes:
+    - {name: local, cpu: "2", memory: 8Gi}
+  machineImages:
+    - name: local
+      versions:
+        - version: 1.0.0
+---
+apiVersion: core.gardener.cloud/v1beta1
 kind: Shoot
 metadata:
   name: web
@@ -22,7 +42,7 @@ spec:
   credentialsBindingName: local
   region: local
   kubernetes:
-    version: 1.33.0
+    version: "1.33"
   networking:
     type: calico
     nodes: 10.250.0.0/16
@@ -32,7 +52,6 @@ spec:
       - name: main
         machine:
           type: local
-          image: {name: local, version: 1.0.0}
         minimum: 1
         maximum: 2
 ---

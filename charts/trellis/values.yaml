@@ -2,7 +2,8 @@
 # change rolls the pods.
 config: {}
 
-# The parents' CRDs. Switch one off where someone else serves that API. An uninstall keeps them.
+# The CRDs of the kinds that `config` enables. Switch one off where someone else serves that API. An uninstall
+# keeps them.
 crds:
   # Install `projects.cloud.kubexcloud.com`.
   kubexcloudProjects: true
@@ -12,6 +13,10 @@ crds:
   shoots: true
   # Install `infrastructures.extensions.gardener.cloud`.
   infrastructures: true
+  # Install `cloudprofiles.core.gardener.cloud`. `null` means the same as `shoots`.
+  cloudProfiles: null
+  # Install `namespacedcloudprofiles.core.gardener.cloud`. `null` means the same as `shoots`.
+  namespacedCloudProfiles: null
 
 # No image is published yet: build and push your own.
 image:

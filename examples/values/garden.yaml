@@ -17,6 +17,9 @@ config:
     kubexcloud: false
   infrastructures:
     enabled: false
+  shoots:
+    # A control plane's namespace exists only in a seed, so your companions go to the Shoot's own.
+    home: Own
   builtins:
     projectNamespace: false
     isolationPolicy: false

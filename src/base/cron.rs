@@ -88,7 +88,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn accepts_gardeners_dialect() {
+    fn accepts_five_fields_and_descriptors() {
         for text in
             ["0 */24 * * *", " 5/10\t0 31 FEB mon-Fri ", "1,,2 ? ? * 0-6/2", "@midnight", "@every 1h30m"]
         {

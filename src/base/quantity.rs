@@ -24,6 +24,10 @@ impl Quantity {
         Self::milli(count * 1_000_000_000)
     }
 
+    pub const fn is_whole(self) -> bool {
+        self.0 % 1_000_000_000 == 0
+    }
+
     pub fn parse(text: &str) -> Option<Self> {
         // Most are a small whole number with a suffix.
         let plain = split_number::<u32>(text).and_then(|(count, suffix)| {

@@ -26,7 +26,7 @@ pub struct BuiltinKind {
     /// Usually `typed::policy::<YourType>`.
     pub policy: fn(&Arc<Settings>) -> Box<dyn Policy>,
     /// The rules for its own Namespace, which the first of `groups` gives.
-    pub home: Option<Home>,
+    pub home: fn(&Settings) -> Option<Home>,
     pub groups: &'static [&'static BuiltinGroup],
     pub generate: fn(&Value, &BuiltinContext, &mut Desired),
     /// Others' objects that `generate` reads.
@@ -71,7 +71,7 @@ impl BuiltinKind {
             is_admitted: (self.is_enabled)(settings),
             derives: self.derives(settings),
             mode: settings.mode,
-            home: self.home.clone().map(|home| Home { is_written, ..home }),
+            home: (self.home)(settings).map(|home| Home { is_written, ..home }),
             groups,
             conventions: &CONVENTIONS,
             own_policy: (self.policy)(settings),
@@ -107,6 +107,10 @@ impl Generator for BuiltinGenerator {
 
     fn writes(&self) -> Vec<Resource> {
         self.groups_in_use().flat_map(|group| group.writes).cloned().collect()
+    }
+
+    fn has_output(&self) -> bool {
+        self.groups_in_use().any(|group| !group.writes.is_empty())
     }
 
     fn reads(&self) -> Vec<WatchedInput> {

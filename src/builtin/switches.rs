@@ -44,7 +44,8 @@ builtins! {
     cluster_identity "clusterIdentity",
     /// The Secret and ManagedResource that carry the identity into a Shoot.
     identity_delivery "identityDelivery",
-    /// The Secret and ManagedResource in `garden` for this cluster's own identity.
+    /// The Secret and ManagedResource in `garden` for this cluster's own identity. With Shoots switched off, it is
+    /// on only if you say so.
     seed_identity "seedIdentity",
     /// A Shoot's Service `kube-apiserver`.
     api_server_service "apiServerService",

@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::{
     base::{Object, Verdict, Violation, only_new},
     builtin::Settings,
-    model::{Answer, Policy, ReviewInput},
+    model::{Answer, Inputs, Policy, ReviewInput},
     schema::{
         At, Patch, Report, Scope, Slot,
         decode::{decode, decode_leniently, unknown_fields},
@@ -27,6 +27,11 @@ pub struct Circumstances<'a> {
     pub project: Option<&'a str>,
     /// Varies the name that `generateName` gets.
     pub name_entropy: &'a str,
+    /// Who creates the object, where that is known.
+    pub creator: Option<&'a str>,
+    pub inputs: &'a Inputs,
+    /// The cluster has a CloudProfile, so a Shoot is held against its own.
+    pub has_profiles: bool,
 }
 
 /// The defaults and rules of one kind.
@@ -39,16 +44,28 @@ pub trait TypedRules: Shaped + 'static {
         Answer::Absent
     }
 
+    /// Looks up `Circumstances::has_profiles`. `None` until that is known.
+    fn has_profiles(_input: &ReviewInput) -> Option<bool> {
+        Some(false)
+    }
+
     /// Trellis's own defaults, and what it carries over from the stored object. They come first.
     fn complete(_object: &mut Slot<Self>, _old: Option<At<Self>>, _circumstances: &Circumstances) {}
 
     /// Gardener's defaults. The stored object gets them too, before the two are compared.
     fn defaults(_object: &mut Slot<Self>) {}
 
+    /// The defaults of Gardener's admission plugins. They come last, and must leave alone what a stored object
+    /// has never had.
+    fn late_defaults(_object: &mut Slot<Self>, _old: Option<At<Self>>, _circumstances: &Circumstances) {}
+
+    /// Rules that are reported together with whichever stage fails, unless that is the first.
+    fn beside_stages(_case: &Case<Self>) {}
+
     /// Trellis's own rules, about homes and hosts. They always run.
     fn invariants(_case: &Case<Self>) {}
 
-    fn warnings(_object: At<Self>) -> Vec<String> {
+    fn warnings(_case: &Case<Self>) -> Vec<String> {
         Vec::new()
     }
 }
@@ -70,18 +87,22 @@ struct TypedPolicy<T> {
 }
 
 impl<T: TypedRules> TypedPolicy<T> {
-    /// `None` while the Project has not been fetched, since any work would be thrown away.
+    /// `None` while an input has not been fetched, since any work would be thrown away.
     fn circumstances<'a>(
         &'a self,
         input: &ReviewInput<'a>,
         is_validating: bool,
     ) -> Option<Circumstances<'a>> {
+        let has_profiles = T::has_profiles(input);
         let project = Some(T::project(input, &self.settings, is_validating))
             .filter(|answer| *answer != Answer::NotFetched)?;
         Some(Circumstances {
             settings: &self.settings,
             project: project.found().map(Object::name),
             name_entropy: input.name_entropy,
+            creator: input.creator,
+            inputs: input.inputs,
+            has_profiles: has_profiles?,
         })
     }
 
@@ -96,6 +117,7 @@ impl<T: TypedRules> TypedPolicy<T> {
         };
         let mut patch = Patch::new::<T>(notes_defaults);
         match read::<T>(input, &circumstances, &mut patch) {
+            Ok(_) if input.inputs.is_incomplete() => (Verdict::default(), Ok(Vec::new())),
             Ok(defaulted) => (verdict(&defaulted, &circumstances), Ok(patch.finish())),
             Err(violations) => {
                 let first = violations.first().cloned();
@@ -158,6 +180,7 @@ fn read<T: TypedRules>(
     let mut slot = Slot::root(&mut new, patch);
     T::complete(&mut slot, stored.as_ref().map(Scope::root), circumstances);
     T::defaults(&mut slot);
+    T::late_defaults(&mut slot, stored.as_ref().map(Scope::root), circumstances);
     Ok(Defaulted {
         new,
         old,
@@ -191,8 +214,15 @@ fn verdict<T: TypedRules>(
         }
         found
     };
-    let mut violations =
-        T::STAGES.iter().map(|stage| run(*stage)).find(|found| !found.is_empty()).unwrap_or_default();
+    let mut stages = T::STAGES.iter().map(|stage| run(*stage));
+    let mut violations = stages.next().unwrap_or_default();
+    if violations.is_empty() {
+        violations = stages.find(|found| !found.is_empty()).unwrap_or_default();
+        let fields: HashSet<_> = violations.iter().map(|one| (one.field.clone(), one.cause)).collect();
+        let mut more = run(T::beside_stages);
+        more.retain(|one| !fields.contains(&(one.field.clone(), one.cause)));
+        violations.extend(more);
+    }
     for invariant in run(T::invariants) {
         // Where Gardener refuses the same field, its words stand.
         match violations.iter_mut().find(|violation| violation.field == invariant.field) {
@@ -200,5 +230,5 @@ fn verdict<T: TypedRules>(
             None => violations.push(invariant),
         }
     }
-    Verdict { violations, warnings: T::warnings(new) }
+    Verdict { violations, warnings: T::warnings(&Case { new, old, circumstances }) }
 }

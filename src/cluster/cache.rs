@@ -37,6 +37,8 @@ pub struct Change {
 
 struct Entry {
     packed: Box<[u8]>,
+    /// Set by the first `get_shared`.
+    parsed: OnceLock<Option<Arc<Value>>>,
     version: u64,
     index: Option<Arc<str>>,
     is_counted: bool,
@@ -89,7 +91,7 @@ fn key(namespace: Option<&str>, name: &str) -> String {
 }
 
 /// Resource versions of one resource are comparable numbers. 0 stands for one that is not.
-pub(super) fn version(object: &Value) -> u64 {
+pub fn version(object: &Value) -> u64 {
     object.resource_version().and_then(|version| version.parse().ok()).unwrap_or(0)
 }
 
@@ -109,6 +111,13 @@ impl Cache {
 
     pub fn get(&self, namespace: Option<&str>, name: &str) -> Option<Value> {
         self.expand(self.entries.read().by_key.get(key(namespace, name).as_str())?)
+    }
+
+    /// For the few objects that every review reads: each version is parsed once, and stays parsed.
+    pub fn get_shared(&self, namespace: Option<&str>, name: &str) -> Option<Arc<Value>> {
+        let entries = self.entries.read();
+        let entry = entries.by_key.get(key(namespace, name).as_str())?;
+        entry.parsed.get_or_init(|| self.expand(entry).map(Arc::new)).clone()
     }
 
     pub fn indexed(&self, value: &str) -> Vec<Value> {
@@ -228,6 +237,7 @@ impl Cache {
         let index = (self.indexer)(&object).map(Arc::from);
         let entry = Entry {
             packed,
+            parsed: OnceLock::new(),
             version: version(&object),
             index,
             is_counted: (self.counts)(&object),

@@ -11,7 +11,7 @@ mod watch;
 
 pub use self::{
     api::{Api, ApiError, Query},
-    cache::{Change, EventType},
+    cache::{Change, EventType, version},
     discovery::{Served, all_api_versions},
     watch::{Listener, Spec, Watch, WatchSet, Watcher},
 };

@@ -44,6 +44,10 @@ impl Config {
         if !problems.0.is_empty() {
             return Err(problems);
         }
+        // It needs the right to write Secrets, which a cluster without Shoots should not grant unasked.
+        if document["shoots"]["enabled"] == false && document["builtins"]["seedIdentity"].is_null() {
+            crate::base::set(&mut document, &["builtins", "seedIdentity"], false);
+        }
         match serde_path_to_error::deserialize::<_, Self>(document) {
             Ok(config) => {
                 config.check(&mut problems);

@@ -80,6 +80,10 @@ impl Generator for DefinedCompanions {
             .collect()
     }
 
+    fn has_output(&self) -> bool {
+        self.definitions.iter().any(|definition| definition.object.is_some())
+    }
+
     fn further_permissions(&self) -> Vec<Permission> {
         self.definitions.iter().flat_map(Definition::grant_permissions).collect()
     }

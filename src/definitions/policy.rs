@@ -42,6 +42,14 @@ impl Policy for DefinedPolicy {
         for (index, default) in &self.defaults {
             let mut paths = default.field.expand(&parent);
             paths.retain(|path| value_at(&given, path).is_none() && !is_carried_over(path, &parent, old));
+            // A default that the stored object would get too, but lacks, is newer than that object. Putting it
+            // in now could change the spec behind the client's back, or break a rule that the object keeps.
+            let is_newer = |old: &&Value| {
+                !paths.is_empty() && value_of(default, old, input.creator).is_ok_and(|value| !value.is_null())
+            };
+            if let Some(old) = old.filter(is_newer) {
+                paths.retain(|path| !lacks(old, &parent, path));
+            }
             if paths.is_empty() {
                 continue;
             }
@@ -116,6 +124,19 @@ fn is_met(expression: &Expression, scope: &mut Scope) -> Result<bool, Fault> {
 /// The built-in defaults put the stored value back, as they do for `spec.namespace`.
 fn is_carried_over(path: &[String], parent: &Value, old: Option<&Value>) -> bool {
     old.and_then(|old| value_at(old, path)).is_some_and(|stored| value_at(parent, path) == Some(stored))
+}
+
+/// The stored object has the place that `path` has in `parent`, and no value there. An entry of a list is
+/// matched by its `name`, if it has one, since entries move.
+fn lacks(stored: &Value, parent: &Value, path: &[String]) -> bool {
+    let Some((key, rest)) = path.split_first() else { return stored.is_null() };
+    let (Some(entries), Ok(index)) = (parent.as_array(), key.parse::<usize>()) else {
+        return lacks(&stored[key], &parent[key], rest);
+    };
+    let entry = entries.get(index).unwrap_or(&Value::Null);
+    let by_name = || stored.as_array()?.iter().find(|other| other["name"] == entry["name"]);
+    let matching = if entry["name"].is_string() { by_name() } else { stored.get(index) };
+    matching.is_some_and(|stored| lacks(stored, entry, rest))
 }
 
 /// Null if the default does not apply.

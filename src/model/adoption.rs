@@ -109,7 +109,7 @@ pub fn ownership(parent: &Parent, companion: &Companion, found: &Value, inputs: 
     }
     // Where no tenant works, a Secret is still only the former controller's if that made the home too.
     let in_closed_home = home_around(parent, companion, inputs).is_some_and(|home| {
-        let was_adopted = marks::parent_of(home).is_none() || home.flag(marks::ADOPTED);
+        let was_adopted = home.flag(marks::ADOPTED) || (marks::parent_of(home).is_none() && !was_kept(home));
         parent.kind.home.as_ref().is_some_and(|home| home.is_closed_to_tenants)
             && (was_adopted || companion.id.kind != SECRET)
     });

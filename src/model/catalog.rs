@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
-    base::{ApiKind, DEPLOYMENT, GRANTS, NAMESPACE, NAMESPACES, ObjectRef},
+    base::{ApiKind, DEPLOYMENT, GRANTS, NAMESPACE, NAMESPACES, ObjectRef, Resource},
     model::{
         ClusterHook, Generator, ParentKey, ParentKind, Permission, Singleton, WatchedInput, WorkloadHook,
     },
@@ -15,6 +15,8 @@ pub struct Catalog {
     pub kinds: Vec<Arc<ParentKind>>,
     pub cluster_hooks: Vec<Box<dyn ClusterHook>>,
     pub workload_hooks: Vec<Box<dyn WorkloadHook>>,
+    /// Kinds that policies read. Every replica keeps all their objects in a cache.
+    pub admission_inputs: Vec<Resource>,
     pub singletons: Vec<Arc<dyn Singleton>>,
     /// The kind and name of the companions that `trellis_sni_routes` counts.
     pub sni_route: Option<(ApiKind, &'static str)>,
@@ -73,6 +75,7 @@ impl Catalog {
     pub fn api_versions(&self) -> BTreeSet<String> {
         let parents = self.kinds.iter().map(|kind| kind.api().clone());
         let inputs = self.watched_inputs().into_iter().map(|input| input.kind);
+        let inputs = inputs.chain(self.admission_inputs.iter().map(|input| input.kind.clone()));
         let kinds =
             self.watched_companions().into_iter().chain(parents).chain(inputs).chain([NAMESPACE, DEPLOYMENT]);
         kinds.map(|kind| kind.api_version.into_owned()).collect()
@@ -80,8 +83,8 @@ impl Catalog {
 
     /// What parents, companions and inputs call for. The runtime needs a little more for itself.
     pub fn permissions(&self) -> Vec<Permission> {
-        let mut all = Vec::new();
-        for kind in &self.kinds {
+        let mut all: Vec<_> = self.admission_inputs.iter().map(Permission::read).collect();
+        for kind in self.admitted() {
             all.push(Permission::new(&["get", "list", "watch", "patch"], &kind.resource));
             let status =
                 Permission { subresource: Some("status"), ..Permission::new(&["patch"], &kind.resource) };
@@ -89,8 +92,7 @@ impl Catalog {
         }
         if self.derives {
             all.extend(GRANTS.iter().chain([&NAMESPACES]).map(Permission::read));
-            // Also for a kind that is switched off, so that its definitions' objects can be released.
-            let generators = || self.kinds.iter().flat_map(|kind| &kind.generators);
+            let generators = || self.generators();
             let by_hooks = self.cluster_hooks.iter().flat_map(|hook| hook.writes());
             let written = generators().flat_map(|generator| generator.writes()).chain(by_hooks);
             all.extend(written.map(|resource| Permission::manage(&resource)));

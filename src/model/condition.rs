@@ -146,6 +146,13 @@ impl<'a> Status<'a> {
         }
     }
 
+    /// For a parent whose status is another controller's, which may take any unknown condition for a fault.
+    pub fn omit_if_idle(&mut self, observed: &Observed) {
+        if observed.desired.companions.is_empty() && observed.progress == Progress::Ready {
+            self.remove_condition(READY);
+        }
+    }
+
     pub fn remove_condition(&mut self, kind: &str) {
         self.conditions.retain(|condition| condition["type"] != kind);
     }

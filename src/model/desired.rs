@@ -26,6 +26,11 @@ pub trait Generator: Send + Sync {
     /// Every kind that it can give, or has to prune.
     fn writes(&self) -> Vec<Resource>;
 
+    /// The same as `!writes().is_empty()`, but cheap enough for every review.
+    fn has_output(&self) -> bool {
+        !self.writes().is_empty()
+    }
+
     /// Those of them that it can still give.
     fn creates(&self) -> Vec<ApiKind> {
         self.writes().into_iter().map(|resource| resource.kind).collect()

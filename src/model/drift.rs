@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::base::managed_fields;
+use crate::base::{Object, managed_fields};
 
 fn is_empty(value: &Value) -> bool {
     match value {
@@ -37,6 +37,13 @@ pub fn body(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
 
 pub fn body_covers(found: &Value, wanted: &Value) -> bool {
     body(wanted).all(|(key, value)| covers(&found[key], value))
+}
+
+/// The grant `found` has a subject or a rule that `wanted` lacks.
+pub fn grants_more(found: &Value, wanted: &Value) -> bool {
+    ["/subjects", "/rules"].iter().any(|list| {
+        found.items(list).iter().any(|item| !wanted.items(list).iter().any(|named| covers(item, named)))
+    })
 }
 
 const KEYED: [&str; 2] = ["labels", "annotations"];
@@ -89,6 +96,13 @@ mod tests {
             assert!(!as_derived(managed(narrowed.clone(), &[MANAGER, "kubectl"])));
             assert!(!as_derived(managed(narrowed.clone(), &[])));
         }
+    }
+
+    #[test]
+    fn a_grant_that_only_gains_a_subject_grants_nothing_too_much() {
+        let naming = |names: &[&str]| json!({"subjects": names.iter().map(|name| json!({"name": name})).collect::<Value>()});
+        assert!(grants_more(&naming(&["alice", "bob"]), &naming(&["bob", "carol"])));
+        assert!(!grants_more(&naming(&["bob"]), &naming(&["bob", "carol"])));
     }
 
     #[test]

@@ -18,8 +18,8 @@ pub const FINALIZER: &str = "trellis.garden/companions";
 /// What is particular to one kind of parent. Each default is what a plain kind does.
 pub trait ParentHooks: Send + Sync {
     /// The finalizer that this parent should have.
-    fn finalizer(&self, _kind: &ParentKind, _parent: &Value) -> Option<&'static str> {
-        Some(FINALIZER)
+    fn finalizer(&self, kind: &ParentKind, _parent: &Value) -> Option<&'static str> {
+        kind.has_companions().then_some(FINALIZER)
     }
 
     /// A finalizer whose name other controllers use too, if on this parent it is Trellis's to remove.
@@ -38,8 +38,8 @@ pub trait ParentHooks: Send + Sync {
     }
 
     /// Reasons to refuse a write that lie in other objects or in the requester. Unlike a policy's rules,
-    /// they are looked for only in a cluster.
-    fn objections(&self, _input: &ReviewInput) -> Vec<Objection> {
+    /// they are looked for only in a cluster. `user` gives the request's `userInfo`.
+    fn objections(&self, _input: &ReviewInput, _user: &dyn Fn() -> Value) -> Vec<Objection> {
         Vec::new()
     }
 
@@ -138,7 +138,19 @@ pub enum ParentWrite {
 pub trait ClusterHook: Send + Sync {
     fn writes(&self) -> Vec<Resource>;
     fn reads(&self) -> Vec<WatchedInput>;
-    fn plan(&self, context: &Context) -> Vec<Step>;
+    fn plan(&self, context: &Context) -> ClusterPlan;
+}
+
+#[derive(Debug, Default)]
+pub struct ClusterPlan {
+    pub steps: Vec<Step>,
+    /// An object that another controller has not dealt with in time, and a sentence that says so.
+    pub overdue: Option<(Value, String)>,
+}
+
+pub struct Configured {
+    pub workload: Value,
+    pub warnings: Vec<String>,
 }
 
 message_error! {
@@ -150,7 +162,12 @@ message_error! {
 pub trait WorkloadHook: Send + Sync {
     /// The API group of the workloads that the registration sends.
     fn group(&self) -> &'static str;
-    fn configure(&self, namespace: &str, workload: &Value, inputs: &Inputs) -> Result<Value, WorkloadError>;
+    fn configure(
+        &self,
+        namespace: &str,
+        workload: &Value,
+        inputs: &Inputs,
+    ) -> Result<Configured, WorkloadError>;
 }
 
 /// An input that Trellis creates if it is absent, and never changes.

@@ -4,7 +4,10 @@
 //! again once the resolver has the answer. The questions also tell the reconciler which parents to wake
 //! when an object changes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -19,10 +22,24 @@ pub enum Question {
     /// The parents of a kind for which `ParentHooks::index` gives this value. A cache answers, so the
     /// names are only suggestions: read the object by name before relying on one.
     Indexed(ApiKind, String),
-    /// Any one object of a kind in this namespace.
+    /// At least one object of a kind in this namespace, if there is any. An empty namespace stands for all.
     AnyIn(ApiKind, String),
-    /// Whether the requester may `override` `companions.trellis.garden`.
-    IsTrusted,
+    /// Whether the authorizer allows the requester this.
+    May(Access),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Access {
+    pub verb: &'static str,
+    pub group: &'static str,
+    pub resource: &'static str,
+    pub name: Option<String>,
+}
+
+impl Access {
+    /// Whoever has this is called trusted, and passes the guards.
+    pub const OVERRIDE: Self =
+        Self { verb: "override", group: "trellis.garden", resource: "companions", name: None };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,9 +68,9 @@ pub struct WatchedInput {
 #[derive(Debug, Default)]
 pub struct Inputs {
     /// `None` means that the object does not exist.
-    objects: BTreeMap<ObjectRef, Option<Value>>,
+    objects: BTreeMap<ObjectRef, Option<Arc<Value>>>,
     selections: BTreeMap<Question, Vec<String>>,
-    trusted: Option<bool>,
+    allowed: BTreeMap<Access, bool>,
     asked: Mutex<BTreeSet<Question>>,
     pub now: Timestamp,
 }
@@ -68,7 +85,8 @@ impl Inputs {
         self.peek(id)
     }
 
-    /// For callers whose result is thrown away anyway while an answer is missing.
+    /// `None` both if it is absent and if it has not been fetched. That is safe under the resolver, which
+    /// evaluates the caller again once it has the answer.
     pub fn found(&self, id: &ObjectRef) -> Option<&Value> {
         self.get(id).found()
     }
@@ -81,9 +99,14 @@ impl Inputs {
     }
 
     /// `None` if the authorizer has not been asked yet.
+    pub fn may(&self, access: Access) -> Option<bool> {
+        let is_allowed = self.allowed.get(&access).copied();
+        self.asked.lock().insert(Question::May(access));
+        is_allowed
+    }
+
     pub fn is_trusted(&self) -> Option<bool> {
-        self.asked.lock().insert(Question::IsTrusted);
-        self.trusted
+        self.may(Access::OVERRIDE)
     }
 
     /// What is known already. Unlike `get`, this never has anything fetched.
@@ -97,14 +120,14 @@ impl Inputs {
 
     /// Every object that has been found.
     pub fn known(&self) -> impl Iterator<Item = &Value> {
-        self.objects.values().flatten()
+        self.objects.values().flatten().map(Arc::as_ref)
     }
 
     pub fn has_answer(&self, question: &Question) -> bool {
         match question {
             Question::Object(id) => self.objects.contains_key(id),
             Question::Indexed(..) | Question::AnyIn(..) => self.selections.contains_key(question),
-            Question::IsTrusted => self.trusted.is_some(),
+            Question::May(access) => self.allowed.contains_key(access),
         }
     }
 
@@ -119,6 +142,10 @@ impl Inputs {
     }
 
     pub fn answer(&mut self, id: ObjectRef, object: Option<Value>) {
+        self.answer_shared(id, object.map(Arc::new));
+    }
+
+    pub fn answer_shared(&mut self, id: ObjectRef, object: Option<Arc<Value>>) {
         self.objects.insert(id, object);
     }
 
@@ -130,8 +157,8 @@ impl Inputs {
         self.selections.insert(question, names);
     }
 
-    pub fn answer_trust(&mut self, trusted: bool) {
-        self.trusted = Some(trusted);
+    pub fn answer_access(&mut self, access: Access, is_allowed: bool) {
+        self.allowed.insert(access, is_allowed);
     }
 
     pub fn retain_objects(&mut self, keeps: impl Fn(&ObjectRef) -> bool) {
@@ -139,7 +166,7 @@ impl Inputs {
     }
 
     /// Evaluates where there is no cluster: an object that `find` does not give is absent, a selection
-    /// is empty, and the requester is not trusted.
+    /// is empty, and the requester has no special right.
     pub fn resolve_offline<T>(
         &mut self,
         find: impl Fn(&ObjectRef, &Self) -> Option<Value>,
@@ -158,7 +185,7 @@ impl Inputs {
                         let object = find(&id, self);
                         self.answer(id, object);
                     }
-                    Question::IsTrusted => self.answer_trust(false),
+                    Question::May(access) => self.answer_access(access, false),
                     selection => self.answer_selection(selection, Vec::new()),
                 }
             }

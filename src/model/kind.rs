@@ -109,7 +109,7 @@ impl ParentKind {
 
     /// Everything that belongs with a defaulted parent.
     pub fn derive(&self, parent: &Value, context: &Context) -> Desired {
-        if self.derives && self.hooks.has_companions(parent) {
+        if self.derives && self.has_companions() && self.hooks.has_companions(parent) {
             self.generate(parent, context)
         } else {
             Desired::default()
@@ -157,9 +157,14 @@ impl ParentKind {
         self.groups.iter().any(|group| !group.is_on && group.definition == marks::definition_of(marked))
     }
 
+    /// Some built-in group or definition gives objects to parents of this kind, or did.
+    pub fn has_companions(&self) -> bool {
+        self.generators.iter().any(|generator| generator.has_output())
+    }
+
     /// A user's definition gives objects to parents of this kind, or did.
     pub fn has_defined_companions(&self) -> bool {
-        self.generators.iter().any(|generator| generator.is_users() && !generator.writes().is_empty())
+        self.generators.iter().any(|generator| generator.is_users() && generator.has_output())
     }
 
     /// The finalizers on this parent that are Trellis's to remove.

@@ -29,10 +29,10 @@ pub use self::{
     condition::{Observed, Progress, Status},
     desired::{Companion, Context, DefinitionProblem, Desired, Generator, PrunePolicy, WritePhase},
     hooks::{
-        ClusterHook, Conclusion, FINALIZER, Objection, Operation, ParentHooks, ParentWrite, Singleton,
-        Upkeep, Work, WorkloadError, WorkloadHook,
+        ClusterHook, ClusterPlan, Conclusion, Configured, FINALIZER, Objection, Operation, ParentHooks,
+        ParentWrite, Singleton, Upkeep, Work, WorkloadError, WorkloadHook,
     },
-    inputs::{Answer, Inputs, Question, WatchedInput},
+    inputs::{Access, Answer, Inputs, Question, WatchedInput},
     kind::{Conventions, DeletePhase, Evidence, Group, Home, Order, ParentKind},
     marks::is_builtin,
     parent::{Parent, ParentKey, ParentObject},

@@ -85,6 +85,10 @@ impl Generator for Team {
         Vec::new()
     }
 
+    fn has_output(&self) -> bool {
+        true
+    }
+
     fn further_permissions(&self) -> Vec<Permission> {
         Vec::new()
     }

@@ -73,9 +73,13 @@ impl Engine {
 fn add_checks(cluster: &Arc<ClusterState>, health: &Health) {
     let asked = cluster.clone();
     health.ready.add("discovery", move || {
-        let is_lacking = asked.catalog().derives && !asked.has_discovered();
+        let is_lacking = asked.catalog().reads_cluster && !asked.has_discovered();
         is_lacking.then(|| "the API server has not said yet what it serves".into())
     });
+    let asked = cluster.clone();
+    health
+        .ready
+        .add("inputs", move || (!asked.has_listed_inputs()).then(|| "they are still being listed".into()));
     let asked = cluster.clone();
     health.ready.add("credentials", move || {
         let is_refused = asked.catalog().reads_cluster && asked.api.is_unauthenticated();

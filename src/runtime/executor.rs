@@ -104,10 +104,14 @@ impl Executor {
 
     /// A grant that cannot take its new form must not stay in force in its old one.
     async fn update_or_revoke(&self, step: &Step) -> Result<Outcome, ApiError> {
+        let ends_it = |error: &ApiError| {
+            let is_denied = matches!(error.code(), Some(400 | 403));
+            is_invalid(error)
+                || error.unknown_field().is_some()
+                || (is_denied && drift::grants_more(&step.seen, &step.body))
+        };
         match self.update_cached(step).await {
-            Err(error)
-                if step.id.kind.is_grant() && (is_invalid(&error) || error.unknown_field().is_some()) =>
-            {
+            Err(error) if step.id.kind.is_grant() && ends_it(&error) => {
                 self.revoke(&step.seen).await?;
                 Err(error)
             }
@@ -186,7 +190,8 @@ impl Executor {
         }
     }
 
-    /// Ends a grant, however often its holder writes to it meanwhile. Returns what is left of it.
+    /// Deletes Trellis's own grant whatever its version, so that its holder cannot keep it by writing to it. A
+    /// borrowed one is given back, which can conflict. Returns what is left of it.
     async fn revoke(&self, seen: &Value) -> Result<Option<Value>, ApiError> {
         match marks::is_borrowed(seen) {
             true => self.give_back(seen).await,
@@ -203,8 +208,9 @@ impl Executor {
         set(&mut first, &["metadata", "labels", marks::MANAGED_BY], "trellis");
         let restored = match api.merge(resource, seen, first).await {
             Err(error) if error.is_absent() => return Ok(None),
-            // The old values no longer fit the rest of the object.
-            Err(error) if is_invalid(&error) => seen.clone(),
+            // The old values no longer fit the rest of the object. A grant must not lose its marks while it
+            // still names those whose access is to end.
+            Err(error) if is_invalid(&error) && !resource.kind.is_grant() => seen.clone(),
             merged => merged?,
         };
         let marks_only = resource.kind.object(seen.namespace(), seen.name(), marks::only(seen));

@@ -13,7 +13,7 @@ use super::singletons::Singletons;
 use crate::{
     base::{ApiKind, CRDS, NAMESPACE, Object, ObjectRef, Resource, VALIDATING},
     cluster::{Api, ApiError, Query, Served},
-    model::{Answer, Catalog, Context, Desired, Inputs, ParentKind, Question},
+    model::{Access, Answer, Catalog, Context, Desired, Inputs, ParentKind, Question},
 };
 
 /// How many calls one parent has under way at once.
@@ -39,7 +39,7 @@ impl ReadError {
 /// What can answer in place of the API server.
 pub trait Caches: Sync {
     /// `None` if they cannot tell. `Some(None)` if the object does not exist.
-    fn object(&self, id: &ObjectRef) -> Option<Option<Value>>;
+    fn object(&self, id: &ObjectRef) -> Option<Option<Arc<Value>>>;
 
     /// The answer to `Question::Indexed`.
     fn indexed(&self, kind: &ApiKind, value: &str) -> Vec<String>;
@@ -74,7 +74,7 @@ pub struct Resolver<'a> {
     pub served: Arc<Served>,
     pub inputs: Inputs,
     pub freshness: Freshness,
-    /// The `userInfo` that `Question::IsTrusted` is about, as JSON.
+    /// The `userInfo` that `Question::May` is about, as JSON.
     pub requester: Option<&'a str>,
     installation: &'a Installation,
     caches: &'a dyn Caches,
@@ -144,19 +144,24 @@ impl<'a> Resolver<'a> {
         self.fetch(ids.into_iter().map(Question::Object).collect()).await
     }
 
-    /// For a second attempt. What came from a cache would only come from there again.
+    /// Drops the live answers, so that a retry reads them again. Cached ones stay for `find_outdated` to check.
     pub fn forget_live_reads(&mut self) {
         self.inputs.retain_objects(|id| self.presumed.contains(id));
     }
 
-    /// Finds the first object that a cache gave in a version which is no longer the current one. It does not
-    /// borrow the resolver, so it can run beside other reads.
-    pub fn find_outdated(&self) -> impl Future<Output = Result<Option<ObjectRef>, ReadError>> + use<'a> {
+    /// Finds the first object that a cache gave in a version which is no longer the current one. Admission inputs
+    /// are large and change rarely, so they are left out unless `all` is set. The future does not borrow the
+    /// resolver, so it can run beside other reads.
+    pub fn find_outdated(
+        &self,
+        all: bool,
+    ) -> impl Future<Output = Result<Option<ObjectRef>, ReadError>> + use<'a> {
         let version =
             |inputs: &Inputs, id: &ObjectRef| inputs.peek(id).found()?.resource_version().map(str::to_owned);
-        let presumed: Vec<_> =
-            self.presumed.iter().map(|id| (id.clone(), version(&self.inputs, id))).collect();
-        let (mut live, ids) = (self.anew(Freshness::Live), self.presumed.clone());
+        let ids: Vec<_> =
+            self.presumed.iter().filter(|id| all || !self.is_admission_input(&id.kind)).cloned().collect();
+        let presumed: Vec<_> = ids.iter().map(|id| (id.clone(), version(&self.inputs, id))).collect();
+        let mut live = self.anew(Freshness::Live);
         async move {
             live.read_again(ids).await?;
             Ok(presumed
@@ -164,6 +169,10 @@ impl<'a> Resolver<'a> {
                 .find(|(id, presumed)| version(&live.inputs, id) != *presumed)
                 .map(|(id, _)| id))
         }
+    }
+
+    fn is_admission_input(&self, kind: &ApiKind) -> bool {
+        self.installation.catalog.admission_inputs.iter().any(|input| input.kind == *kind)
     }
 
     fn unread_companions(&mut self, desired: &Desired) -> BTreeSet<Question> {
@@ -198,14 +207,23 @@ impl<'a> Resolver<'a> {
                 } else if let Some(answer) =
                     (self.freshness == Freshness::Cached).then(|| self.caches.object(id)).flatten()
                 {
-                    self.inputs.answer(id.clone(), answer);
+                    self.inputs.answer_shared(id.clone(), answer);
                     self.presumed.push(id.clone());
                 }
             }
             Question::Indexed(kind, value) => {
                 self.inputs.answer_selection(question.clone(), self.caches.indexed(kind, value))
             }
-            Question::AnyIn(..) | Question::IsTrusted => {}
+            // An empty cache proves nothing: the first object may have been created a moment ago.
+            Question::AnyIn(kind, namespace)
+                if self.is_admission_input(kind) && self.freshness == Freshness::Cached =>
+            {
+                let names = self.caches.indexed(kind, namespace);
+                if !names.is_empty() {
+                    self.inputs.answer_selection(question.clone(), names);
+                }
+            }
+            Question::AnyIn(..) | Question::May(_) => {}
         }
         self.inputs.has_answer(question)
     }
@@ -227,7 +245,7 @@ impl<'a> Resolver<'a> {
                 match reply {
                     Reply::Object(id, object) => self.inputs.answer(id, object),
                     Reply::Selection(question, names) => self.inputs.answer_selection(question, names),
-                    Reply::Trust(is_trusted) => self.inputs.answer_trust(is_trusted),
+                    Reply::Access(access, is_allowed) => self.inputs.answer_access(access, is_allowed),
                 }
             }
         }
@@ -243,13 +261,12 @@ impl<'a> Resolver<'a> {
                 Reply::Selection(question.clone(), self.caches.indexed(kind, value))
             }
             Question::AnyIn(kind, namespace) => {
-                let failed =
-                    |error| ReadError { attempt: format!("look for a {} in {namespace}", kind.kind), error };
+                let failed = |error| ReadError { attempt: format!("look for a {}", kind.kind), error };
                 Reply::Selection(question.clone(), self.first_name_in(kind, namespace).await.map_err(failed)?)
             }
-            Question::IsTrusted => {
+            Question::May(access) => {
                 let failed = |error| ReadError { attempt: "check the requester's permissions".into(), error };
-                Reply::Trust(self.is_trusted().await.map_err(failed)?)
+                Reply::Access(access.clone(), self.is_allowed(access).await.map_err(failed)?)
             }
         })
     }
@@ -269,16 +286,20 @@ impl<'a> Resolver<'a> {
 
     async fn first_name_in(&self, kind: &ApiKind, namespace: &str) -> Result<Vec<String>, ApiError> {
         let Some(resource) = self.resource(kind) else { return Ok(Vec::new()) };
-        let query =
-            Query { namespace: Some(namespace), metadata_only: true, limit: Some(1), ..Query::default() };
+        let query = Query {
+            namespace: Some(namespace).filter(|name| !name.is_empty()),
+            metadata_only: true,
+            limit: Some(1),
+            ..Query::default()
+        };
         Ok(self.api.list(&resource, query).await?.iter().map(|found| found.name().into()).collect())
     }
 
-    async fn is_trusted(&self) -> Result<bool, ApiError> {
+    async fn is_allowed(&self, access: &Access) -> Result<bool, ApiError> {
         let Some(user) = self.requester.and_then(|json| serde_json::from_str::<Value>(json).ok()) else {
             return Ok(false);
         };
-        let attributes = json!({"verb": "override", "group": "trellis.garden", "resource": "companions"});
+        let attributes = json!({"verb": access.verb, "group": access.group, "resource": access.resource, "name": access.name});
         let spec = json!({
             "user": user["username"], "uid": user["uid"], "groups": user["groups"], "extra": user["extra"],
             "resourceAttributes": attributes,
@@ -297,7 +318,7 @@ impl<'a> Resolver<'a> {
 enum Reply {
     Object(ObjectRef, Option<Value>),
     Selection(Question, Vec<String>),
-    Trust(bool),
+    Access(Access, bool),
 }
 
 fn namespace_of(id: &ObjectRef) -> Option<ObjectRef> {

@@ -39,6 +39,8 @@ pub struct ClusterState {
     pub watcher: Arc<Watcher>,
     /// Each is indexed by its kind's `ParentHooks::index`.
     parents: WatchSet<ApiKind>,
+    /// The catalog's admission inputs, each indexed by its namespace.
+    inputs: WatchSet<ApiKind>,
     listeners: Arc<Mutex<Vec<Weak<dyn ParentListener>>>>,
     api_versions: BTreeSet<String>,
     /// `None` until the API server has answered once.
@@ -56,6 +58,7 @@ impl ClusterState {
             installation,
             settings,
             parents: WatchSet::new(),
+            inputs: WatchSet::new(),
             listeners: Arc::default(),
             served: sync::watch::Sender::new(None),
             discovering: sync::Mutex::new(()),
@@ -112,13 +115,36 @@ impl ClusterState {
         let built_in = |api_version: &&String| !api_version.contains('.') || api_version.contains(".k8s.io/");
         let usable = self.api_versions.iter().filter(built_in).all(|api_version| served.knows(api_version));
         if usable && known.as_deref() != Some(&served) {
-            self.parents.follow(
-                &self.watcher,
-                self.catalog().kinds.iter().filter_map(|kind| self.parent_watch(kind, &served)),
-            );
+            self.start_watches(&served).await;
             self.served.send_replace(Some(Arc::new(served)));
         }
         failures.is_empty()
+    }
+
+    async fn start_watches(&self, served: &Served) {
+        let mut parents = Vec::new();
+        for kind in self.catalog().kinds.iter().filter(|kind| served.resource(kind.api()).is_some()) {
+            // A kind that is switched off is watched only to remove finalizers. If it never was on, the chart
+            // grants no right to it.
+            if kind.is_admitted || self.api.may_list(&kind.resource).await.unwrap_or(true) {
+                parents.extend(self.parent_watch(kind, served));
+            }
+        }
+        self.parents.follow(&self.watcher, parents);
+        let inputs = self.catalog().admission_inputs.iter().filter_map(|input| {
+            let spec = Spec::all(
+                served.resource(&input.kind)?,
+                |object| object.namespace().or(Some("")),
+                Arc::new(drop),
+            );
+            Some((input.kind.clone(), spec))
+        });
+        self.inputs.follow(&self.watcher, inputs);
+    }
+
+    /// Each admission input has been listed, or has failed to be.
+    pub fn has_listed_inputs(&self) -> bool {
+        self.inputs.all().iter().all(|watch| watch.has_started())
     }
 
     fn parent_watch(&self, kind: &Arc<ParentKind>, served: &Served) -> Option<(ApiKind, Spec)> {
@@ -165,12 +191,15 @@ impl ClusterState {
 }
 
 impl Caches for ClusterState {
-    /// A parent that is not in the cache may have been created a moment ago.
-    fn object(&self, id: &ObjectRef) -> Option<Option<Value>> {
-        self.parents(&id.kind)?.cache.get(id.namespace.as_deref(), &id.name).map(Some)
+    /// An object that is not in its cache may have been created a moment ago, so this never says "absent".
+    fn object(&self, id: &ObjectRef) -> Option<Option<Arc<Value>>> {
+        let (namespace, name) = (id.namespace.as_deref(), &id.name);
+        let parent = self.parents(&id.kind).and_then(|watch| watch.cache.get(namespace, name)).map(Arc::new);
+        parent.or_else(|| self.inputs.get(&id.kind)?.cache.get_shared(namespace, name)).map(Some)
     }
 
     fn indexed(&self, kind: &ApiKind, value: &str) -> Vec<String> {
-        self.parents(kind).map(|watch| watch.cache.indexed_names(value)).unwrap_or_default()
+        let watch = self.parents(kind).or_else(|| self.inputs.get(kind));
+        watch.map(|watch| watch.cache.indexed_names(value)).unwrap_or_default()
     }
 }

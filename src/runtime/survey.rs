@@ -30,6 +30,8 @@ pub struct Survey {
     pub parents: Vec<ParentReport>,
     /// Marked objects whose parent is not stored.
     pub orphans: Vec<(ParentKey, Value)>,
+    /// Sentences on objects without a parent that another controller has not dealt with in time.
+    pub overdue: Vec<String>,
     /// Namespaces that have outlived their parent.
     pub kept: Vec<Value>,
     /// How many of `Catalog::sni_route` there are.
@@ -59,12 +61,12 @@ impl ParentReport {
 /// The parents as they were listed, which spares reading one again as another's input.
 #[derive(Default)]
 struct Listed {
-    parents: BTreeMap<ObjectRef, Value>,
+    parents: BTreeMap<ObjectRef, Arc<Value>>,
     index: BTreeMap<(ApiKind, String), Vec<String>>,
 }
 
 impl Caches for Listed {
-    fn object(&self, id: &ObjectRef) -> Option<Option<Value>> {
+    fn object(&self, id: &ObjectRef) -> Option<Option<Arc<Value>>> {
         self.parents.get(id).cloned().map(Some)
     }
 
@@ -104,7 +106,7 @@ pub async fn survey(
                     .entry((kind.api().clone(), value.into()))
                     .or_default()
                     .push(parent.name().into());
-                listed.parents.insert(ObjectRef::of(&parent), parent.clone());
+                listed.parents.insert(ObjectRef::of(&parent), parent.clone().into());
             }
             parents.push((kind.clone(), parent));
         }
@@ -114,6 +116,12 @@ pub async fn survey(
         let own = marked.remove(&ParentKey::of(&kind, &parent)).unwrap_or_default();
         let resolver = Resolver::new(&installation, api.dry_run(), served.clone(), &listed);
         survey.parents.push(report(resolver, kind, parent, &own, grace).await?);
+    }
+    for hook in &installation.catalog.cluster_hooks {
+        let mut resolver = Resolver::new(&installation, api.dry_run(), served.clone(), &listed);
+        survey.overdue.extend(
+            resolver.resolve(|context| hook.plan(context)).await?.overdue.map(|(_, sentence)| sentence),
+        );
     }
     survey.orphans = marked
         .into_iter()

@@ -16,7 +16,14 @@ impl Cidr {
     pub fn parse(text: &str) -> Option<Self> {
         let (address, length) = split_at_first(text, b'/')?;
         let (length, "") = split_number(length)? else { return None };
-        IpNet::new(address.parse().ok()?, length).ok().map(Self)
+        let (address, length): (IpAddr, u8) = (address.parse().ok()?, length);
+        // To Go, `::ffff:10.0.0.0/104` is an IPv4 range.
+        match (address.to_canonical(), length.checked_sub(96)) {
+            (mapped @ IpAddr::V4(_), Some(length)) if address.is_ipv6() => IpNet::new(mapped, length),
+            _ => IpNet::new(address, length),
+        }
+        .ok()
+        .map(Self)
     }
 
     pub fn is_ipv6(self) -> bool {

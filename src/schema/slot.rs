@@ -6,11 +6,11 @@ use json_patch::{AddOperation, PatchOperation};
 use serde_json::Value;
 
 use super::{
-    At, IntOrString, List, Report, Scope, Text,
+    At, IntOrString, List, Opaque, Report, Scope, Text,
     path::{Path, Step},
     shape::{self, Shape, Shaped},
 };
-use crate::base::Duration;
+use crate::base::{Duration, Quantity};
 
 /// The operations so far. Validation needs none, and then nothing is noted.
 pub struct Patch {
@@ -97,6 +97,11 @@ impl<'a, T: Shaped> Slot<'a, T> {
             Held::Field(field) => field.as_ref().map(Borrow::borrow),
             Held::Present(value) => Some(value),
         }
+    }
+
+    /// The caller wants the patch. Otherwise a default that no rule reads can be skipped.
+    pub fn is_noted(&self) -> bool {
+        self.patch.operations.is_some()
     }
 
     /// Looks into the value without creating anything.
@@ -214,6 +219,17 @@ literals! {
     f64 => f64: f64::from,
     i32 => IntOrString: IntOrString::Int,
     &str => Text: Text::from,
+    &str => Quantity: |text| Quantity::parse(text).unwrap_or_default(),
     &str => Duration: |text| Duration::parse(text).unwrap_or_default(),
     &[&str] => List<Text>: |texts: &[&str]| List(texts.iter().map(|&text| text.into()).collect()),
+}
+
+impl Literal<Opaque> for &Value {
+    fn typed(&self) -> Opaque {
+        Opaque::of(self)
+    }
+
+    fn json(&self) -> Value {
+        (*self).clone()
+    }
 }

@@ -32,6 +32,15 @@ impl Version {
         matches!(rest.as_bytes(), [] | [b'-' | b'+', ..]).then_some(version)
     }
 
+    /// Of Kubernetes 1. A later major version counts as the highest minor one.
+    pub fn minor(self) -> u32 {
+        match self.major {
+            0 => 0,
+            1 => self.minor.unwrap_or(ASSUMED_MINOR),
+            _ => u32::MAX,
+        }
+    }
+
     /// At least 1.`minor`.
     pub fn since(self, minor: u32) -> bool {
         (self.major, self.minor.unwrap_or(ASSUMED_MINOR)) >= (1, minor)

@@ -70,6 +70,8 @@ metrics! {
         "Companions that are not confirmed yet";
     orphaned_companions: Gauge = Gauge::default(),
         "Companions without a parent that Trellis will not delete";
+    cluster_objects_overdue: Gauge = Gauge::default(),
+        "Objects without a parent, such as this cluster's identity delivery, that their controller has not applied or removed in time";
     sni_routes: Gauge = Gauge::default(),
         "VirtualServices of Trellis that route to a Shoot's API server";
     leader: Gauge = Gauge::default(),

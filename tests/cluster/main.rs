@@ -11,6 +11,7 @@ mod certificates;
 mod chart;
 mod custom;
 mod doctor;
+mod gardener;
 mod guards;
 mod lifecycle;
 mod operator_tools;

@@ -44,7 +44,7 @@ fn first_container(workload: &Value) -> &Value {
 fn the_identity_is_delivered_reported_and_withdrawn_first() {
     let cluster = Cluster::start();
     cluster.install_crds(&[Crds::ManagedResource]);
-    let _trellis = cluster.run_trellis(json!({"config": {"clusterIdentity": "my-garden"}}));
+    let trellis = cluster.run_trellis(json!({"config": {"clusterIdentity": "my-garden"}}));
     cluster.create(&gardener_project("dev")).ok();
     let web = cluster.create(&shoot("dev", "web")).ok();
     let (name, key) =
@@ -69,14 +69,14 @@ fn the_identity_is_delivered_reported_and_withdrawn_first() {
     let long_ago = json!([{"op": "replace", "path": "/status/conditions/1/lastTransitionTime", "value": "2020-01-01T00:00:00Z"}]);
     cluster.patch(format!("{}/status", path_of(&web)), long_ago).ok();
     applied("TimedOut");
-    let healthy = ["ResourcesApplied", "ResourcesHealthy"].map(|kind| {
+    let healthy_but_old = ["ResourcesApplied", "ResourcesHealthy"].map(|kind| {
         let time = "2026-01-01T00:00:00Z";
         json!({"type": kind, "status": "True", "reason": "Done", "message": "", "lastTransitionTime": time, "lastUpdateTime": time})
     });
     cluster
         .patch(
             format!("{resource}/status"),
-            json!({"status": {"observedGeneration": 1, "conditions": healthy}}),
+            json!({"status": {"observedGeneration": 1, "conditions": healthy_but_old}}),
         )
         .ok();
     assert_eq!(condition(&applied("Applied"), "ClusterIdentityApplied")["status"], "True");
@@ -90,6 +90,12 @@ fn the_identity_is_delivered_reported_and_withdrawn_first() {
     assert_eq!(payload["data"], json!({"cluster-identity": "my-garden", "origin": "seed"}));
     cluster.delete(&own).ok();
     cluster.wait_for(&own, "is repaired", |_| true);
+    let failing = healthy_but_old.map(|condition| with(condition, json!({"status": "False"})));
+    cluster
+        .patch(format!("{own}/status"), json!({"status": {"observedGeneration": 1, "conditions": failing}}))
+        .ok();
+    cluster.wait_for_event("TimedOut", "ManagedResource garden/cluster-identity");
+    trellis.wait_for_gauge("trellis_cluster_objects_overdue", 1);
 
     cluster
         .patch(
@@ -120,7 +126,6 @@ fn sni_waits_for_istio_guards_its_hosts_and_migrates() {
     cluster.install(exposed("SNI"));
     let proxy = cluster.proxy();
     let mut trellis = cluster.launch().through(&proxy).start();
-    cluster.create(&namespace("edge")).ok();
     cluster.create(&gardener_project("dev")).ok();
     let answer = cluster.create(&shoot("dev", "web"));
     assert!(
@@ -132,6 +137,8 @@ fn sni_waits_for_istio_guards_its_hosts_and_migrates() {
     assert_eq!(web["spec"]["dns"]["domain"], "web.dev.example.com");
     cluster.wait_until_unready(&web, "Waiting", "waits for Istio");
     cluster.install_crds(&[Crds::Istio]);
+    cluster.wait_until_unready(&web, "Waiting", "Namespace edge");
+    cluster.create(&namespace("edge")).ok();
     cluster.wait_until_ready(&web);
     let hosts = json!(["api.web.dev.example.com", "api.web.dev.internal.example.net"]);
     let server = json!({"hosts": hosts, "port": {"number": 443, "name": "tls", "protocol": "TLS"}, "tls": {"mode": "PASSTHROUGH"}});
@@ -195,7 +202,17 @@ fn sni_waits_for_istio_guards_its_hosts_and_migrates() {
     let balanced = |found: &Value| {
         found["spec"]["type"] == "LoadBalancer" && annotation(found, "networking.istio.io/exportTo").is_none()
     };
-    migrate("LoadBalancer", &balanced, "/services/", "/gateways");
+    let give_address = |found: &Value| {
+        let is_balanced = balanced(found);
+        if is_balanced {
+            cluster.wait_until_unready(&web, "Waiting", "address");
+            cluster.must_get(GATEWAY.at(HOME, API));
+            let status = json!({"status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}}});
+            cluster.patch(format!("{}/status", path_of(found)), status).ok();
+        }
+        is_balanced
+    };
+    migrate("LoadBalancer", &give_address, "/services/", "/gateways");
     eventually("the hosts are free", || cluster.companions(&[CONFIG_MAP, ENVOY_FILTER]).len() == 1);
     migrate("SNI", &|found| found["spec"]["type"] == "ClusterIP", "/virtualservices", "/services/");
     let now = cluster.must_get(SERVICE.at(HOME, API));

@@ -43,6 +43,8 @@ kinds! {
     GARDENER_PROJECT "core.gardener.cloud/v1beta1" "Project" "projects",
     SHOOT "core.gardener.cloud/v1beta1" "Shoot" "shoots",
     INFRASTRUCTURE "extensions.gardener.cloud/v1alpha1" "Infrastructure" "infrastructures",
+    CLOUD_PROFILE "core.gardener.cloud/v1beta1" "CloudProfile" "cloudprofiles",
+    NAMESPACED_PROFILE "core.gardener.cloud/v1beta1" "NamespacedCloudProfile" "namespacedcloudprofiles",
     NAMESPACE "v1" "Namespace" "namespaces",
     CONFIG_MAP "v1" "ConfigMap" "configmaps",
     SECRET "v1" "Secret" "secrets",

@@ -8,6 +8,7 @@
 
 mod check;
 mod conformance;
+mod gardener;
 mod layers;
 mod render;
 #[path = "../snapshots/assert.rs"]

@@ -113,8 +113,23 @@ metadata:
   name: dev
   uid: fixed
 spec:
+  createdBy:
+    apiGroup: rbac.authorization.k8s.io
+    kind: User
+    name: tenant
   description: The development team
+  members:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: User
+    name: tenant
+    role: admin
+    roles:
+    - owner
   namespace: garden-dev
+  owner:
+    apiGroup: rbac.authorization.k8s.io
+    kind: User
+    name: tenant
 ---
 apiVersion: v1
 kind: Namespace
@@ -209,6 +224,7 @@ metadata:
   uid: fixed
 spec:
   cloudProfile:
+    kind: CloudProfile
     name: local
   credentialsBindingName: local
   dns:
@@ -240,9 +256,37 @@ spec:
       imageGCLowThresholdPercent: 40
       imageMaximumGCAge: "0s"
       imageMinimumGCAge: "2m0s"
+      kubeReserved:
+        cpu: "80m"
+        memory: "1Gi"
+        pid: "20k"
       serializeImagePulls: true
-    version: "1.33.0"
+    version: "1.33.5"
+    verticalPodAutoscaler:
+      cpuHistogramDecayHalfLife: "24h0m0s"
+      enabled: true
+      evictAfterOOMThreshold: "10m0s"
+      evictionRateBurst: 1
+      evictionRateLimit: -1
+      evictionTolerance: 0.5
+      memoryAggregationInterval: "24h0m0s"
+      memoryAggregationIntervalCount: 8
+      memoryHistogramDecayHalfLife: "24h0m0s"
+      recommendationLowerBoundCPUPercentile: 0.5
+      recommendationLowerBoundMemoryPercentile: 0.5
+      recommendationMarginFraction: 0.15
+      recommendationUpperBoundCPUPercentile: 0.95
+      recommendationUpperBoundMemoryPercentile: 0.95
+      recommenderInterval: "1m0s"
+      recommenderUpdateWorkerCount: 10
+      targetCPUPercentile: 0.9
+      targetMemoryPercentile: 0.9
+      updaterInterval: "1m0s"
   maintenance:
+    autoRotation:
+      credentials:
+        etcdEncryptionKey:
+          rotationPeriod: "672h0m0s"
     autoUpdate:
       kubernetesVersion: true
       machineImageVersion: true
@@ -260,6 +304,7 @@ spec:
     - cri:
         name: containerd
       machine:
+        architecture: amd64
         image:
           name: local
           version: "1.0.0"
@@ -574,4 +619,5 @@ spec:
   selector:
     app: machine
   type: ClusterIP
+# waiting: Shoot garden-dev/web: SNI routing waits for the gateway's Namespace istio-ingress
 # 

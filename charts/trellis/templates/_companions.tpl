@@ -35,7 +35,7 @@
 {{- range $name, $group := (.Files.Get "files/builtins.yaml" | fromYaml).groups }}
 {{- if get $on $name }}{{ $used = concat $used $group.writes }}{{ end }}
 {{- end }}
-{{- range dig "companions" list (include "trellis.config" . | fromJson) }}
+{{- range (include "trellis.definitions" . | fromJson).items }}
 {{- if and $on.derive .object }}
 {{- $of := include "trellis.definitionResource" . | fromYaml }}
 {{- $used = append $used (printf "%s/%s" $of.group $of.resource) }}

@@ -51,6 +51,37 @@ system:serviceaccount:{{ .Release.Namespace }}:trellis
 {{- toYaml $parents }}
 {{- end }}
 
+{{/*
+"true" if the chart is to serve a kind of parent: it is on, or was on once, so that its parents may still have
+finalizers. Takes (list $ PARENT).
+*/}}
+{{- define "trellis.inUse" -}}
+{{- $ := first . }}
+{{- $parent := last . }}
+{{- if $parent.enabled }}true
+{{- else if lookup "v1" "Namespace" "" "kube-system" }}
+{{- $had := false }}
+{{- range dig "rules" list (lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" "trellis") }}
+{{- $had = or $had (and (has $parent.group .apiGroups) (has $parent.resource .resources) (has "patch" .verbs)) }}
+{{- end }}
+{{- if $had }}true{{ end }}
+{{- else if or $.Release.IsUpgrade ($.Capabilities.APIVersions.Has (printf "%s/%s/%s" $parent.group $parent.version $parent.kind)) }}true
+{{- end }}
+{{- end }}
+
+{{/* The definitions whose kind of parent is in use, under the key `items`. */}}
+{{- define "trellis.definitions" -}}
+{{- $unused := list }}
+{{- range include "trellis.parents" . | fromYaml }}
+{{- if not (include "trellis.inUse" (list $ .)) }}{{ $unused = append $unused (printf "%s.%s" .kind .group) }}{{ end }}
+{{- end }}
+{{- $items := list }}
+{{- range dig "companions" list (include "trellis.config" . | fromJson) }}
+{{- if not (has .parent $unused) }}{{ $items = append $items . }}{{ end }}
+{{- end }}
+{{- toJson (dict "items" $items) }}
+{{- end }}
+
 {{/* What the configuration has Trellis do: each group of built-in companions by its name, and a few more. */}}
 {{- define "trellis.features" -}}
 {{- $config := include "trellis.config" . | fromJson }}
@@ -65,7 +96,8 @@ system:serviceaccount:{{ .Release.Namespace }}:trellis
 {{- $on := dict "derive" $derive "shoots" (and $derive $parents.shoots.enabled) }}
 {{- range $name, $group := $builtins.groups }}
 {{- $fitsSeed := eq ($group.seedProvider | default $provider) $provider }}
-{{- $_ := set $on $name (and $derive (has $name $reachable) $fitsSeed (dig "builtins" $name true $config)) }}
+{{- $byDefault := or (ne $name "seedIdentity") $parents.shoots.enabled }}
+{{- $_ := set $on $name (and $derive (has $name $reachable) $fitsSeed (dig "builtins" $name $byDefault $config)) }}
 {{- end }}
 {{- $onAws := and $on.shoots (eq $provider "aws") }}
 {{- $balanced := eq (dig "shoots" "exposure" "" $config) "LoadBalancer" }}

@@ -10,14 +10,22 @@ kind: ClusterRole
 rules:
   # Parents. A finalizer is removed even from a kind that has since been switched off.
   {{- range include "trellis.parents" . | fromYaml }}
+  {{- if include "trellis.inUse" (list $ .) }}
   - apiGroups: [{{ .group }}]
     resources: [{{ .resource }}]
     verbs: [get, list, watch, patch]
+  {{- end }}
   {{- if and $on.derive .enabled }}
   - apiGroups: [{{ .group }}]
     resources: [{{ .resource }}/status]
     verbs: [patch]
   {{- end }}
+  {{- end }}
+  {{- if (include "trellis.parents" . | fromYaml).shoots.enabled }}
+  # What a Shoot is held against.
+  - apiGroups: [core.gardener.cloud]
+    resources: [cloudprofiles, namespacedcloudprofiles]
+    verbs: [get, list, watch]
   {{- end }}
   # To see APIs come and go.
   - apiGroups: [apiextensions.k8s.io]
@@ -58,7 +66,7 @@ rules:
     resources: {{ toJson $resources }}
     verbs: [get, list, watch, create, patch, delete]
   {{- end }}
-  {{- range $definition := dig "companions" list (include "trellis.config" . | fromJson) }}
+  {{- range $definition := (include "trellis.definitions" . | fromJson).items }}
   {{- if $definition.object }}
   {{- with include "trellis.grantRules" $definition }}
   {{- . | trim | nindent 2 }}
@@ -100,7 +108,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 {{ include "trellis.metadata" (list . "trellis") }}
 {{ include "trellis.binding" (list . "Role" "trellis" "trellis") }}
-{{- if or $on.shoots $on.seedIdentity }}
+{{- if or $on.clusterIdentity $on.identityDelivery $on.seedIdentity }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

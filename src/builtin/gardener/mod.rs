@@ -2,6 +2,7 @@
 
 pub mod infrastructure;
 mod kinds;
+pub mod profile;
 pub mod project;
 pub mod seed;
 pub mod settings;
@@ -54,8 +55,10 @@ pub static CONVENTIONS: Conventions = Conventions {
 };
 
 pub(super) fn register_hooks(settings: &Arc<Settings>, catalog: &mut Catalog) {
-    // A Shoot's domains have its Project's name in them.
-    catalog.reads_cluster |= settings.shoots.has_domains();
+    if settings.shoots.enabled {
+        catalog.admission_inputs.extend(profile::RESOURCES);
+        catalog.reads_cluster = true;
+    }
     catalog.sni_route = Some((VIRTUAL_SERVICE, SNI_ROUTE));
     if shoot::KIND.derives(settings) && WORKLOADS_GROUP.applies(settings) {
         catalog.workload_hooks.push(Box::new(shoot::hooks::ShootHooks(settings.clone())));
@@ -64,7 +67,7 @@ pub(super) fn register_hooks(settings: &Arc<Settings>, catalog: &mut Catalog) {
     if delivers_identity {
         catalog.cluster_hooks.push(Box::new(seed::IdentityDelivery));
     }
-    if delivers_identity || shoot::KIND.derives(settings) {
+    if delivers_identity || settings.has_shoot_identities() {
         catalog.singletons.push(Arc::new(seed::ClusterIdentity(settings.clone())));
     }
 }

@@ -1,23 +1,20 @@
 //! This cluster's own identity, and its delivery. They belong to no parent.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
 
 use super::{
     kinds::{MANAGED_RESOURCE, MANAGED_RESOURCES},
     project::companions::GARDEN,
-    shoot::{
-        self,
-        companions::identity::{NAME, config_map, delivery, of_cluster, value_of},
-    },
+    shoot::companions::identity::{NAME, config_map, delivery, of_cluster, unhealthy, value_of},
 };
 use crate::{
     base::{CONFIG_MAPS, NAMESPACE, Object, ObjectRef, Resource, SECRETS},
     builtin::{BuiltinGroup, Settings},
     model::{
-        Action, ClusterHook, Companion, Context, Inputs, Permission, Reach, Singleton, Step, WatchedInput,
-        drift, marks,
+        Action, ClusterHook, ClusterPlan, Companion, Context, Inputs, Permission, Reach, Singleton, Step,
+        WatchedInput, drift, marks, plan::release::PATIENCE,
     },
 };
 
@@ -37,7 +34,7 @@ impl Singleton for ClusterIdentity {
     }
 
     fn is_eager(&self) -> bool {
-        shoot::KIND.derives(&self.0)
+        self.0.has_shoot_identities()
     }
 
     /// One that someone has deleted comes back as it was.
@@ -68,27 +65,84 @@ impl ClusterHook for IdentityDelivery {
         vec![WatchedInput { kind: NAMESPACE, name: GARDEN.into(), shared: true }]
     }
 
-    fn plan(&self, context: &Context) -> Vec<Step> {
+    fn plan(&self, context: &Context) -> ClusterPlan {
         let inputs = context.inputs;
         // A pending `garden` may still be swept.
         let is_usable = |home: &Value| !home.is_deleting() && !marks::is_pending(home);
         let is_due = inputs.found(&NAMESPACE.named(None, GARDEN)).is_some_and(is_usable)
             && context.apis.serves(&MANAGED_RESOURCE);
-        let own = is_due.then(|| inputs.found(&of_cluster())).flatten();
-        let mut steps = Vec::new();
-        for companion in own.map(seed_companions).unwrap_or_default() {
-            let (wanted, found) = (marks::unowned(&companion), inputs.found(&companion.id));
-            let action = match found {
-                None => Action::Create,
-                // Gardener made it, so the delivery is left to Gardener.
-                Some(found) if marks::definition_of(found) != companion.definition => break,
-                Some(found) if found.is_deleting() || drift::is_as_derived(found, &wanted) => continue,
-                Some(_) => Action::Repair,
-            };
-            steps.push(Step::for_companion(action, &companion, found, wanted));
+        match is_due.then(|| inputs.found(&of_cluster())).flatten().map(seed_companions) {
+            None => ClusterPlan::default(),
+            Some(companions) if companions.is_empty() => withdraw(inputs),
+            Some(companions) => deliver(&companions, inputs),
         }
-        steps
     }
+}
+
+fn is_ours(found: &Value) -> bool {
+    marks::definition_of(found) == SEED_IDENTITY_GROUP.definition
+}
+
+fn deliver(companions: &[Companion], inputs: &Inputs) -> ClusterPlan {
+    let mut plan = ClusterPlan::default();
+    // Where Gardener has made one of them, the delivery is left to Gardener.
+    if companions.iter().filter_map(|companion| inputs.found(&companion.id)).any(|found| !is_ours(found)) {
+        return plan;
+    }
+    for companion in companions {
+        let (wanted, found) = (marks::unowned(companion), inputs.found(&companion.id));
+        let action = match found {
+            None => Action::Create,
+            Some(found) if found.is_deleting() || drift::is_as_derived(found, &wanted) => continue,
+            Some(_) => Action::Repair,
+        };
+        plan.steps.push(Step::for_companion(action, companion, found, wanted));
+    }
+    plan.overdue = inputs
+        .found(&MANAGED_RESOURCE.named(Some(GARDEN), NAME))
+        .and_then(|resource| overdue(resource, inputs));
+    plan
+}
+
+/// The ManagedResource goes first, since its controller needs the Secret to finish. It is told to leave the
+/// ConfigMap, which has another writer now.
+fn withdraw(inputs: &Inputs) -> ClusterPlan {
+    let [secret, resource] =
+        delivery(GARDEN, NAME, &Value::Null, json!({})).map(|object| ObjectRef::of(&object));
+    let found = |id: &ObjectRef| inputs.found(id).filter(|found| is_ours(found));
+    let step = match (found(&resource), found(&secret)) {
+        (Some(resource), _) if resource.is_deleting() => {
+            return ClusterPlan { steps: Vec::new(), overdue: overdue(resource, inputs) };
+        }
+        (Some(resource), _) if resource["spec"]["keepObjects"] != true => {
+            Some(Step::on(Action::Patch, resource, json!({"spec": {"keepObjects": true}})))
+        }
+        (resource, secret) => resource.or(secret).map(|found| Step::ending(Action::Delete, found)),
+    };
+    ClusterPlan { steps: step.into_iter().collect(), overdue: None }
+}
+
+/// The ManagedResource has been unhealthy, or deleted, for too long.
+fn overdue(resource: &Value, inputs: &Inputs) -> Option<(Value, String)> {
+    let changes = resource
+        .items("/status/conditions")
+        .iter()
+        .filter_map(|condition| condition.text("/lastTransitionTime"));
+    let since = resource
+        .text("/metadata/deletionTimestamp")
+        .or(changes.max())
+        .or(resource.text("/metadata/creationTimestamp"))?;
+    let waited = Duration::try_from(inputs.now.duration_since(since.parse().ok()?)).ok()?;
+    let problem = if resource.is_deleting() { "is not gone".into() } else { unhealthy(resource)? };
+    (waited >= PATIENCE).then(|| {
+        (
+            resource.clone(),
+            format!(
+                "{} {problem} after two minutes: check gardener-resource-manager",
+                ObjectRef::of(resource)
+            ),
+        )
+    })
 }
 
 /// This cluster's own delivery, from `kube-system/cluster-identity`.

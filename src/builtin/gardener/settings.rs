@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::shoot::companions::is_outdated_image;
+use super::shoot::{self, companions::is_outdated_image};
 use crate::{
     base::{
         Problems, conforms, cron,
@@ -43,6 +43,9 @@ impl Default for Infrastructures {
 pub struct Shoots {
     /// Handle Shoots.
     pub enabled: bool,
+    /// Where a Shoot's companions go. `Own` is for a garden, which has no control planes: only your definitions
+    /// apply, in the namespace that the Shoot is in. A Shoot's groups under `builtins` must be off.
+    pub home: ShootHome,
     /// How each Shoot's API server is reached.
     pub exposure: Exposure,
     /// Defaults `spec.dns.domain` to `<shoot>.<project>.<defaultDomain>`.
@@ -59,6 +62,7 @@ impl Default for Shoots {
     fn default() -> Self {
         Self {
             enabled: true,
+            home: ShootHome::ControlPlane,
             exposure: Exposure::ClusterIp,
             default_domain: String::new(),
             internal_domain: String::new(),
@@ -96,6 +100,12 @@ pub enum Exposure {
     LoadBalancer,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum ShootHome {
+    ControlPlane,
+    Own,
+}
+
 /// Istio's ingress gateway, for SNI.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -124,7 +134,26 @@ pub struct Seed {
 pub struct Aws {
     /// The image of `aws-lb-readvertiser`, 0.4.0 or newer. There is no readvertiser unless it is set.
     pub readvertiser_image: String,
+    pub load_balancer: LoadBalancer,
     pub backup: Backup,
+}
+
+/// Each API server's balancer, with `shoots.exposure: LoadBalancer`.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct LoadBalancer {
+    /// `Classic` is for the cloud controller manager, and `NLB` for the AWS Load Balancer Controller.
+    pub r#type: BalancerType,
+    /// More annotations for the Service. They take precedence over Trellis's.
+    pub annotations: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum BalancerType {
+    #[default]
+    Classic,
+    #[serde(rename = "NLB")]
+    Nlb,
 }
 
 /// Backup of each Shoot's main etcd to S3. Set `bucket`, `region` and `secretName` together.
@@ -154,6 +183,12 @@ impl Settings {
         self.seed.provider == "aws" && self.shoots.exposure == Exposure::LoadBalancer
     }
 
+    pub fn has_shoot_identities(&self) -> bool {
+        self.derive
+            && self.shoots.enabled
+            && (self.builtins.cluster_identity || self.builtins.identity_delivery)
+    }
+
     pub fn has_readvertiser(&self) -> bool {
         self.builtins.readvertiser && self.has_aws_balancer() && !self.aws.readvertiser_image.is_empty()
     }
@@ -175,6 +210,17 @@ impl Settings {
             problems.check(&path, conforms(key, &names::KEY).and(conforms(value, &names::VALUE)));
         }
         problems.format_if_set("seed.provider", &self.seed.provider, &names::LABEL);
+        for group in shoot::KIND
+            .groups
+            .iter()
+            .filter(|group| self.shoots.home == ShootHome::Own && self.builtins.has(group))
+        {
+            let path = format!("builtins.{}", group.definition.trim_start_matches("builtin:"));
+            problems.add(
+                &path,
+                "must be false while shoots.home is Own, since it needs a control plane's namespace",
+            );
+        }
         self.check_aws(problems);
     }
 
@@ -197,6 +243,15 @@ impl Settings {
                 "is required: set bucket, region and secretName together",
             );
             problems.format_if_set(&path, value, format);
+        }
+        for key in self.aws.load_balancer.annotations.keys() {
+            let path = format!("aws.loadBalancer.annotations.{key}");
+            problems.check(&path, conforms(key, &names::KEY));
+            problems.refuse_if(
+                crate::model::marks::is_mark(key),
+                &path,
+                "is one of Trellis's own marks: remove it",
+            );
         }
         problems.check("aws.backup.schedule", cron::parse(&backup.schedule));
     }

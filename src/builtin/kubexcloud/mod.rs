@@ -25,7 +25,7 @@ pub static KIND: BuiltinKind = BuiltinKind {
         shape: types::Project::SHAPE,
     },
     policy: typed::policy::<types::Project>,
-    home: Some(companions::HOME),
+    home: |_| Some(companions::HOME),
     groups: &isolation::GROUPS,
     generate: companions::generate,
     reads: |_| Vec::new(),

@@ -21,6 +21,7 @@ use crate::{
     builtin::{
         self,
         gardener::{
+            profile::{self, CLOUD_PROFILE, NAMESPACED_PROFILE},
             project::{self, PROJECT, lookup},
             shoot::SHOOT,
         },
@@ -51,7 +52,7 @@ pub struct Sources {
     /// The project of Shoots whose Project is not in the input
     #[arg(long, value_name = "NAME", value_parser = label)]
     project: Option<String>,
-    /// The user who creates the objects, for your own companions, rules and defaults
+    /// The user who creates the objects, for a Project's owner and your own companions, rules and defaults
     #[arg(long, value_name = "USER")]
     creator: Option<String>,
     /// Trellis's own namespace
@@ -76,6 +77,8 @@ pub struct Session<'a> {
     apis: OfflineApis,
     /// The name of the first Gardener Project that claims each namespace.
     projects: HashMap<String, String>,
+    /// The CloudProfiles and NamespacedCloudProfiles in the files. Of two with one name, the first.
+    profiles: BTreeMap<ObjectRef, Arc<Value>>,
     stored: Option<BTreeMap<ObjectRef, Value>>,
     is_one_document: bool,
 }
@@ -104,6 +107,7 @@ impl<'a> Session<'a> {
             apis: OfflineApis::new(&catalog, api_versions),
             catalog,
             projects: HashMap::new(),
+            profiles: BTreeMap::new(),
             stored: None,
             is_one_document: false,
         };
@@ -112,7 +116,35 @@ impl<'a> Session<'a> {
         }
         session.stored = old.map(|old| session.read_stored(old)).transpose()?;
         (session.projects, session.is_one_document) = session.survey(inputs)?;
+        session.profiles = session.read_profiles(inputs)?;
         Ok(session)
+    }
+
+    fn read_profiles(&self, inputs: &InputFiles) -> Result<BTreeMap<ObjectRef, Arc<Value>>, CommandError> {
+        let mut profiles = BTreeMap::new();
+        let pieces = inputs.pieces().flatten().filter(|piece| piece.text().contains("CloudProfile"));
+        parallel::in_order(
+            pieces,
+            |piece| self.read(&piece).others,
+            |objects| {
+                for mut object in objects {
+                    let (kind, namespace) = (
+                        ObjectRef::of(&object).kind,
+                        object.namespace().or(self.sources.namespace.as_deref()).map(str::to_owned),
+                    );
+                    if kind == CLOUD_PROFILE || kind == NAMESPACED_PROFILE {
+                        set(
+                            &mut object,
+                            &["metadata", "namespace"],
+                            namespace.filter(|_| kind == NAMESPACED_PROFILE),
+                        );
+                        profiles.entry(ObjectRef::of(&object)).or_insert(Arc::new(object));
+                    }
+                }
+                Ok(())
+            },
+        )?;
+        Ok(profiles)
     }
 
     /// A first pass, since a Shoot may come before its Project. Few documents need parsing for it.
@@ -184,6 +216,9 @@ impl<'a> Session<'a> {
         let mut inputs = Inputs::at(jiff::Timestamp::now());
         if let Some(project) = self.project_of(parent).filter(|_| *kind.api() == SHOOT) {
             lookup::assume(parent.namespace().unwrap_or_default(), project, &mut inputs);
+        }
+        if *kind.api() == SHOOT {
+            profile::assume(self.profiles.values(), &mut inputs);
         }
         inputs
     }

@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::{Fault, Finding, Installation, Problem, UPGRADE, unchecked};
 use crate::{
-    base::Object,
+    base::{Object, short_sha256},
     cluster::ApiError,
-    model::{Mode, ParentKind},
+    model::{Mode, ParentKind, marks},
     runtime::certs::registration::{Registration, without_paths},
 };
 
@@ -25,10 +25,36 @@ pub async fn dry_run(installation: &Installation<'_>, registrations: &[Registrat
         finding = judge(installation, registrations, kind, answer.err());
         // Something in front of Trellis stopped this kind, but another may get through.
         if !finding.as_ref().is_err_and(|problem| problem.fault == Fault::Unchecked) {
-            break;
+            return finding;
         }
     }
-    finding
+    try_valid(installation, registrations).await.unwrap_or(finding)
+}
+
+/// In a garden, Gardener refuses every invalid parent before Trellis sees it. A valid one that comes back with
+/// Trellis's defaults shows that the mutating webhook was called, and the validating one fails closed.
+async fn try_valid(installation: &Installation<'_>, registrations: &[Registration]) -> Option<Finding> {
+    let (kind, resource) = installation
+        .catalog
+        .admitted()
+        .filter(|kind| !kind.namespaced)
+        .find_map(|kind| Some((kind, installation.served.resource(kind.api())?)))?;
+    let parent = kind.api().object(
+        None,
+        &format!("doc{}", short_sha256(jiff::Timestamp::now().to_string(), 7)),
+        json!({"spec": {}}),
+    );
+    Some(match installation.api.dry_run().until(deadline()).create(&resource, &parent).await {
+        Ok(admitted) if kind.derives && admitted.annotation(marks::CREATED_BY).is_none() => {
+            let found = format!("{} came back from a dry run without Trellis's defaults", kind.id);
+            Err(Fault::Unregistered.found(
+                found,
+                format!("look at the registrations' selectors and matchConditions, or {UPGRADE}"),
+            ))
+        }
+        Ok(_) => Ok(format!("the API server calls Trellis, which admitted a dry run of {}", kind.id)),
+        Err(error) => judge(installation, registrations, kind, Some(error)),
+    })
 }
 
 /// Longer than the API server waits for a webhook, so that its own error arrives.

@@ -75,6 +75,7 @@ fn lines(tree: &Tree) -> Vec<String> {
             .iter()
             .map(|kept| format!("Namespace {}  kept, from {}", kept.name, kept.parent)),
     );
+    lines.extend(tree.overdue.iter().map(|sentence| format!("Overdue: {sentence}.")));
     lines.extend((!lines.is_empty()).then(String::new));
     lines.extend(unread_note(&tree.unread).map(|note| format!("Incomplete: {note}")));
     let counts: Vec<_> = tree.summary.iter().map(|(state, count)| format!("{count} {state}")).collect();

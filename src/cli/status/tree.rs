@@ -22,6 +22,8 @@ pub struct Tree {
     /// How many parents are in each state.
     pub summary: BTreeMap<&'static str, usize>,
     pub kept_namespaces: Vec<KeptNamespace>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub overdue: Vec<String>,
     pub sni_routes: usize,
     pub unread: Vec<String>,
     #[serde(skip)]
@@ -94,6 +96,7 @@ impl Tree {
             kept_namespaces,
             sni_routes: survey.sni_routes,
             unread: survey.unread,
+            overdue: survey.overdue,
             may_lack_routes: survey.may_lack_routes,
         }
     }

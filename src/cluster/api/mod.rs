@@ -33,6 +33,8 @@ use crate::{
 };
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+static SELF_ACCESS_REVIEWS: Resource =
+    Resource::fixed("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews");
 const JSON: &str = "application/json";
 pub(super) const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 pub(super) const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
@@ -206,6 +208,14 @@ impl Api {
         let kind = &ACCESS_REVIEWS.kind;
         let question = json!({"apiVersion": kind.api_version, "kind": kind.kind, "spec": spec});
         Ok(self.create(&ACCESS_REVIEWS, &question).await?["status"]["allowed"] == true)
+    }
+
+    /// Whether these credentials may list a resource in all namespaces.
+    pub async fn may_list(&self, resource: &Resource) -> Result<bool, ApiError> {
+        let attributes = json!({"verb": "list", "group": resource.kind.group(), "resource": resource.plural});
+        let kind = &SELF_ACCESS_REVIEWS.kind;
+        let question = json!({"apiVersion": kind.api_version, "kind": kind.kind, "spec": {"resourceAttributes": attributes}});
+        Ok(self.create(&SELF_ACCESS_REVIEWS, &question).await?["status"]["allowed"] == true)
     }
 
     /// The object's `resourceVersion` is a precondition.

@@ -3,8 +3,9 @@
 //! Marks alone decide what is released. What the generators give only says where else to look, since a
 //! cache lags, and misses what has lost its label. The planners here must be given live answers.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::{
@@ -171,6 +172,25 @@ pub(super) fn next_to_delete<'a>(kind: &ParentKind, objects: &[&'a Value]) -> Ve
     due.retain(|object| object.namespace().is_none_or(|namespace| !namespaces.contains(namespace)));
     due.sort_by_key(|object| !is_namespace(object));
     due
+}
+
+/// How long another controller gets to apply or to remove an object before that is reported.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// What to say while a deleted object is still there.
+pub fn lingering(live: &Value, now: Timestamp) -> String {
+    let (id, deleted) = (ObjectRef::of(live), live.text("/metadata/deletionTimestamp"));
+    let is_overdue = deleted.and_then(|time| time.parse::<Timestamp>().ok()).is_some_and(|deleted| {
+        Duration::try_from(now.duration_since(deleted)).is_ok_and(|waited| waited >= PATIENCE)
+    });
+    let lists = ["/metadata/finalizers", "/spec/finalizers"].into_iter().flat_map(|list| live.items(list));
+    match is_overdue {
+        true => format!(
+            "TimedOut: {id} is not gone two minutes after its deletion. Check the controller of its finalizer {}",
+            lists.filter_map(Value::as_str).collect::<Vec<_>>().join(", ")
+        ),
+        false => format!("It waits until {id} is gone"),
+    }
 }
 
 pub fn is_namespace(object: &Value) -> bool {

@@ -69,8 +69,9 @@ pub struct RepairPlan {
     pub in_place: Vec<ObjectRef>,
     /// The companions that depend on a name which the parent cannot get. Nothing is said or done about them.
     pub blocked: Vec<ObjectRef>,
-    /// Sentences on the companions that get no step, although they are not in place.
+    /// Sentences on companions that are not in place and get no step yet. They make the parent Waiting.
     pub waits: Vec<String>,
+    /// The same for those that will get none until someone steps in. They make the parent Failed.
     pub fails: Vec<String>,
     /// There would be more steps if the parent were not paused.
     pub is_held_by_pause: bool,
@@ -106,9 +107,13 @@ pub fn plan(situation: &Situation) -> RepairPlan {
     let is_home =
         |claim: &Companion| claim.id.is_namespace() && parent.home_namespace() == Some(&claim.id.name);
     for (companion, state) in ordered {
-        // Nothing goes into a home, or onto a host, that is not this parent's.
+        // Nothing goes into a home, or onto a host, that is not this parent's. But a grant that is in force
+        // already must go on losing those whose access ends.
+        let is_in_force =
+            companion.id.kind.is_grant() && found(companion).is_some_and(|found| parent.has_marked(found));
         let needed = || {
-            open_claims.iter().filter(|(claim, _)| is_home(claim) || claim.definition == companion.definition)
+            let claims = open_claims.iter().filter(|_| !is_in_force);
+            claims.filter(|(claim, _)| is_home(claim) || claim.definition == companion.definition)
         };
         if needed().any(|(_, has_step)| !has_step) {
             plan.blocked.push(companion.id.clone());

@@ -115,7 +115,7 @@ impl Admission {
         if !review.sub_resource.is_empty() {
             return Ok(Allowed::default());
         }
-        let _share = self.budget.reserve(review, self.catalog().reads_cluster, deadline).await?;
+        let _share = self.budget.reserve(review, self.cluster.is_some(), deadline).await?;
         let parent = kind.filter(|kind| kind.is_admitted).map(|kind| ParentReview {
             admission: self,
             review,
@@ -178,7 +178,7 @@ impl ParentReview<'_> {
     /// Evaluates with the cluster's answers. Without a cluster, every input is absent.
     async fn evaluate<T>(&self, evaluate: impl Fn(&Inputs) -> T) -> Result<T, Refusal> {
         let Some(cluster) = &self.admission.cluster else {
-            return Ok(Inputs::default().resolve_offline(|_, _| None, evaluate));
+            return Ok(Inputs::at(jiff::Timestamp::now()).resolve_offline(|_, _| None, evaluate));
         };
         let in_cluster = async {
             let mut resolver = resolver(cluster, self.review, self.deadline).await?;

@@ -20,7 +20,7 @@ impl ParentReview<'_> {
         } else if self.admission.deriving().is_some() {
             return Box::pin(self.default_and_mark()).await;
         }
-        let creator = self.creator();
+        let creator = self.old.is_none().then(|| self.review.username());
         let patch =
             self.evaluate(|inputs| self.kind.defaults(&self.input(creator.as_deref(), inputs))).await?;
         Ok(Allowed { patch: patch.map_err(|violation| self.invalid(vec![violation]))?, warnings: Vec::new() })

@@ -54,7 +54,8 @@ pub(super) struct Provision<'a, 'r> {
     /// An `Objection::Conflict`. It is raised only after the check for a duplicate, which clients act on.
     conflict: Option<String>,
     warnings: Vec<String>,
-    /// This request has been counted against the `PendingQuota`, and has written nothing yet.
+    /// This request added an entry to the `PendingQuota` and has written nothing. If it ends that way, the entry
+    /// is removed.
     is_counted_in_vain: bool,
 }
 
@@ -181,7 +182,7 @@ impl<'r> Provision<'_, 'r> {
 
     /// On a create, what the rules took from a cache is read again beside the other reads.
     async fn derive_and_verify(&mut self) -> Result<Desired, Refusal> {
-        let (outdated, is_create) = (self.resolver.find_outdated(), self.old.is_none());
+        let (outdated, is_create) = (self.resolver.find_outdated(false), self.old.is_none());
         let outdated = async { if is_create { outdated.await } else { Ok(None) } };
         let (outdated, desired) =
             tokio::join!(outdated, self.resolver.derive_and_read(self.review.kind, self.parent));

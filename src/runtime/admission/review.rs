@@ -129,8 +129,12 @@ impl<'a> Review<'a> {
         self.old_object.filter(|_| self.operation != Operation::Create)
     }
 
+    pub fn user(&self) -> Value {
+        parse_or_null(self.user_info)
+    }
+
     pub fn username(&self) -> String {
-        parse_or_null(self.user_info)["username"].as_str().unwrap_or_default().into()
+        self.user()["username"].as_str().unwrap_or_default().into()
     }
 
     /// A deletion with `--cascade=orphan`.

@@ -45,14 +45,14 @@ impl ParentReview<'_> {
         }
     }
 
-    /// Other parents that the rules read come from a cache, which lags. So on a create, no refusal and no write
+    /// The objects that the rules read come from a cache, which lags. So on a create, no refusal and no write
     /// stands until the API server has shown that the cache was right. If it was not, the review starts over.
     async fn validate_in(&self, cluster: &ClusterState) -> Result<Allowed, Refusal> {
         let mut resolver = resolver(cluster, self.review, self.deadline).await?;
         let outcome = self.judge_and_provision(cluster, &mut resolver).await;
         let may_be_wrong =
             self.old.is_none() && outcome.as_ref().is_err_and(|refusal| matches!(refusal.code, 409 | 422));
-        if may_be_wrong && matches!(resolver.find_outdated().await, Ok(Some(_))) {
+        if may_be_wrong && matches!(resolver.find_outdated(true).await, Ok(Some(_))) {
             return self.judge_and_provision(cluster, &mut resolver.anew(Freshness::Live)).await;
         }
         outcome
@@ -68,8 +68,11 @@ impl ParentReview<'_> {
             .resolve(|context| self.kind.verdict(&self.input(creator.as_deref(), context.inputs)))
             .await?;
         let (mut forbidden, mut conflict) = (None, None);
-        for objection in
-            resolver.resolve(|context| self.kind.hooks.objections(&self.input(None, context.inputs))).await?
+        for objection in resolver
+            .resolve(|context| {
+                self.kind.hooks.objections(&self.input(None, context.inputs), &|| self.review.user())
+            })
+            .await?
         {
             match objection {
                 Objection::Invalid(violation) => verdict.violations.push(violation),

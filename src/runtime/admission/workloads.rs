@@ -9,7 +9,7 @@ use super::{
     review::Review,
     tree,
 };
-use crate::model::ParentObject;
+use crate::model::{Configured, ParentObject};
 
 impl Admission {
     pub(super) async fn configure_workload(
@@ -27,7 +27,7 @@ impl Admission {
         let mut resolver = resolver(cluster, review, deadline).await?;
         let after =
             resolver.resolve(|context| hook.configure(&review.namespace, before, context.inputs)).await?;
-        let after = after.map_err(|error| Refusal::conflict(error.0))?;
-        Ok(Allowed { patch: json_patch::diff(before, &after).0, warnings: Vec::new() })
+        let Configured { workload, warnings } = after.map_err(|error| Refusal::conflict(error.0))?;
+        Ok(Allowed { patch: json_patch::diff(before, &workload).0, warnings })
     }
 }

@@ -5,11 +5,12 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::{sleep, timeout};
 
 use super::{Reconciler, pass::Halt};
-use crate::runtime::executor;
+use crate::{runtime::executor, telemetry::METRICS};
 
 pub(super) async fn run(reconciler: Arc<Reconciler>) {
+    let mut reported = Vec::new();
     loop {
-        let pause = match converge(&reconciler).await {
+        let pause = match converge(&reconciler, &mut reported).await {
             Ok(()) => Duration::from_secs(30),
             Err(Halt::Stale | Halt::Deferred) => Duration::ZERO,
             Err(Halt::Failed(cause)) => {
@@ -23,14 +24,22 @@ pub(super) async fn run(reconciler: Arc<Reconciler>) {
     }
 }
 
-async fn converge(reconciler: &Reconciler) -> Result<(), Halt> {
-    let cluster = &reconciler.cluster;
+/// `reported` holds the sentences that have had their Event.
+async fn converge(reconciler: &Reconciler, reported: &mut Vec<String>) -> Result<(), Halt> {
+    let (cluster, mut overdue) = (&reconciler.cluster, Vec::new());
     let mut resolver = cluster.resolver(cluster.api.clone(), reconciler).await;
     cluster.installation.singletons.ensure_eager(&cluster.api, &resolver.served).await?;
     for hook in &cluster.catalog().cluster_hooks {
-        for step in resolver.resolve(|context| hook.plan(context)).await? {
-            executor::run(&cluster.api, &resolver.served, &step).await.map_err(Halt::of(&step))?;
+        let plan = resolver.resolve(|context| hook.plan(context)).await?;
+        for step in &plan.steps {
+            executor::run(&cluster.api, &resolver.served, step).await.map_err(Halt::of(step))?;
         }
+        overdue.extend(plan.overdue);
     }
+    for (object, sentence) in overdue.iter().filter(|(_, sentence)| !reported.contains(sentence)) {
+        reconciler.events.warning(object, "TimedOut", sentence);
+    }
+    METRICS.cluster_objects_overdue.set(super::gauge_value(overdue.len()));
+    *reported = overdue.into_iter().map(|(_, sentence)| sentence).collect();
     Ok(())
 }

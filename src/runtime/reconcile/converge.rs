@@ -63,7 +63,8 @@ impl Pass<'_> {
         Ok(Report { progress, desired, in_place: plan.in_place, problems: [fails, waits].concat() })
     }
 
-    /// Plans and writes until nothing is left that can be written. Returns the last plan.
+    /// Plans and writes until nothing is left that can be written, and returns the last plan. Each write changes
+    /// the inputs, so it plans again. A companion that is missing from its cache is read live.
     async fn repair(
         &mut self,
         object: &Value,

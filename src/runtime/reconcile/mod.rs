@@ -119,6 +119,7 @@ impl Drop for LeaderGauges {
             &metrics.pending_companions,
             &metrics.orphaned_companions,
             &metrics.sni_routes,
+            &metrics.cluster_objects_overdue,
         ];
         for gauge in gauges {
             gauge.set(0);

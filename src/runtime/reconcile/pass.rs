@@ -79,7 +79,7 @@ impl<'a> Pass<'a> {
     ) -> Option<Self> {
         let cluster = &reconciler.cluster;
         let (kind, id) = cluster.catalog().locate(key)?;
-        let parent = Arc::new(cluster.object(&id)??);
+        let parent = cluster.object(&id)??;
         let resolver = cluster.resolver(cluster.api.clone(), caches).await;
         Some(Self {
             reconciler,

@@ -64,7 +64,8 @@ impl Pass<'_> {
     ) -> Result<T, Halt> {
         self.verify_parent().await?;
         let (kind, object, cached) = (self.kind, &*self.parent, self.reconciler.marked_for(self.key));
-        // No input is read for the hints, since a release must not depend on any.
+        // This derives from the caches alone, only to learn which names to check. A missing input must not block
+        // a deletion.
         let hints = self.resolver.anew(Freshness::Cached).estimate(|context| kind.generate(object, context));
         let home = release::home_name(kind, object, &hints, &cached);
         let parent = Parent { kind, key: self.key, object, home: home.as_deref() };
@@ -89,12 +90,14 @@ impl Pass<'_> {
             }
             let ids: Vec<_> = wave.iter().map(|step| step.id.clone()).collect();
             self.resolver.read_again(ids).await?;
-            let lingers = |step: &&Step| {
-                self.resolver.inputs.peek(&step.id).found().is_some_and(|live| live.uid() == step.seen.uid())
-            };
-            if let Some(step) = wave.iter().find(lingers) {
+            let inputs = &self.resolver.inputs;
+            let lingering =
+                |step: &Step| inputs.peek(&step.id).found().filter(|live| live.uid() == step.seen.uid());
+            if let Some(waits) =
+                wave.iter().find_map(lingering).map(|live| release::lingering(live, jiff::Timestamp::now()))
+            {
                 self.recheck_within(RECHECK);
-                return Ok(Some(format!("It waits until {} is gone", step.id)));
+                return Ok(Some(waits));
             }
         }
         Ok(None)

@@ -17,6 +17,12 @@ pub struct Failures {
     pub sentences: Vec<String>,
 }
 
+enum Effect {
+    Done,
+    /// Another controller keeps the step from having its effect. The sentence says how.
+    Hindered(String),
+}
+
 impl Pass<'_> {
     /// Runs each step whose requirements are met. Returns whether any has succeeded. `desired` is given for
     /// steps that keep a companion as desired, which back off when someone keeps undoing them.
@@ -33,21 +39,23 @@ impl Pass<'_> {
             }
             let result = match desired.filter(|_| step.action != Action::Revoke) {
                 Some(desired) => self.maintain(step, desired).await,
-                None => self.run_step(step).await.map(|_| None),
+                None => self.run_step(step).await.map(|_| Effect::Done),
             };
             match self.note_failure(result, &mut failures.sentences)? {
-                Some(None) => succeeded.push(&step.id),
-                hindrance => {
+                Some(Effect::Done) => succeeded.push(&step.id),
+                Some(Effect::Hindered(sentence)) => {
                     failures.ids.push(step.id.clone());
-                    failures.sentences.extend(hindrance.flatten());
+                    failures.sentences.push(sentence);
                 }
+                None => failures.ids.push(step.id.clone()),
             }
         }
         Ok(!succeeded.is_empty())
     }
 
     pub async fn run_step(&mut self, step: &Step) -> Result<Outcome, Halt> {
-        // Another UID may be that of a newer parent, which the cache has not seen.
+        // Confirming an object that carries this parent's UID is right even if the cached parent is out of date.
+        // Every other write first needs a fresh read of the parent.
         let is_for_this_parent =
             step.action == Action::Confirm && step.seen.annotation(marks::PARENT_UID) == self.parent.uid();
         if is_for_this_parent {
@@ -66,12 +74,12 @@ impl Pass<'_> {
         Ok(outcome)
     }
 
-    /// Returns a sentence if another controller keeps the step from having its effect.
-    async fn maintain(&mut self, step: &Step, desired: &Desired) -> Result<Option<String>, Halt> {
+    /// Runs a step that keeps a companion as desired, unless someone keeps undoing it.
+    async fn maintain(&mut self, step: &Step, desired: &Desired) -> Result<Effect, Halt> {
         let (id, write) = (&step.id, format!("{:?} {}", step.action, step.id));
         let content = short_sha256(step.body.to_string(), 16);
         if self.backs_off(&write, &content) {
-            return Ok(Some(format!(
+            return Ok(Effect::Hindered(format!(
                 "{id} keeps being changed by another controller, so repair is backing off"
             )));
         }
@@ -79,8 +87,8 @@ impl Pass<'_> {
         if !was_futile {
             self.note_write(&write, &content, id);
         }
-        if rewritten.is_some() {
-            return Ok(rewritten);
+        if let Some(sentence) = rewritten {
+            return Ok(Effect::Hindered(sentence));
         }
         let is_settled =
             |object: &Value| was_futile || object.is_deleting() || !drift::is_as_derived(object, &step.body);
@@ -88,7 +96,7 @@ impl Pass<'_> {
         if let Some(object) = object
             .filter(|object| matches!(step.action, Action::Update | Action::Repair) && is_settled(object))
         {
-            // The API server has just shown that this is the best that a write can do.
+            // It still looks drifted, but another write would change nothing. This version is not tried again.
             self.memo.verified.insert(&object, &step.body);
         }
         match step.action {
@@ -101,7 +109,7 @@ impl Pass<'_> {
             Action::Adopt => self.reconciler.events.normal(&self.parent, "Adopted", &format!("Adopted {id}")),
             _ => {}
         }
-        Ok(None)
+        Ok(Effect::Done)
     }
 
     fn repaired(&mut self, id: &ObjectRef, how: &str) {

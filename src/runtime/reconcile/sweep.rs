@@ -189,6 +189,19 @@ pub(super) async fn discard(
     key: &ParentKey,
     pending: &[Value],
 ) -> Result<Option<(Value, &'static str)>, Halt> {
+    // Grants need no read, so they go even if reading another leftover fails.
+    let (grants, others): (Vec<_>, Vec<_>) =
+        pending.iter().cloned().partition(|found| ObjectRef::of(found).kind.is_grant());
+    discard_together(reconciler, kind, key, &grants).await?;
+    discard_together(reconciler, kind, key, &others).await
+}
+
+async fn discard_together(
+    reconciler: &Reconciler,
+    kind: &ParentKind,
+    key: &ParentKey,
+    pending: &[Value],
+) -> Result<Option<(Value, &'static str)>, Halt> {
     let mut resolver = live_resolver(reconciler).await;
     let plan = resolver.resolve(|context| sweep::plan(kind, pending, context)).await?;
     for step in &plan.steps {

@@ -1,6 +1,6 @@
 //! The leader's watches, what their caches can answer, and which parents each change puts into the queue.
 
-use std::{sync::Arc, time::Duration};
+use std::{cmp::max_by_key, sync::Arc, time::Duration};
 
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
@@ -8,7 +8,7 @@ use tokio::time::{sleep, timeout};
 use super::{Reconciler, queue::Priority};
 use crate::{
     base::{ApiKind, Apis, Object, ObjectRef},
-    cluster::{Change, EventType, Listener, Served, Spec, Watch},
+    cluster::{Change, EventType, Listener, Served, Spec, Watch, version},
     model::{ParentKey, ParentKind, Question, WatchedInput, marks},
     runtime::{resolver::Caches, state::ParentListener},
 };
@@ -190,11 +190,17 @@ impl ParentListener for Reconciler {
 
 impl Caches for Reconciler {
     /// A companion that is missing from its cache may only have lost its label, so that cache never says "absent".
-    fn object(&self, id: &ObjectRef) -> Option<Option<Value>> {
-        let get = |watch: Arc<Watch>| watch.cache.get(id.namespace.as_deref(), &id.name);
-        let companion = self.companions.get(&id.kind).and_then(get).map(Some);
-        let input = || self.input_watch(id).filter(|watch| watch.cache.is_synced()).map(get);
-        companion.or_else(input).or_else(|| self.cluster.object(id))
+    fn object(&self, id: &ObjectRef) -> Option<Option<Arc<Value>>> {
+        let get = |watch: Arc<Watch>| watch.cache.get(id.namespace.as_deref(), &id.name).map(Arc::new);
+        let input = self.input_watch(id).filter(|watch| watch.cache.is_synced()).map(get);
+        match (self.companions.get(&id.kind).and_then(get), input) {
+            // Either watch may be the one that has woken the parent.
+            (Some(companion), Some(Some(input))) => {
+                Some(Some(max_by_key(companion, input, |object| version(object))))
+            }
+            (Some(companion), _) => Some(Some(companion)),
+            (None, input) => input.or_else(|| self.cluster.object(id)),
+        }
     }
 
     fn indexed(&self, kind: &ApiKind, value: &str) -> Vec<String> {
@@ -209,7 +215,7 @@ struct Recording<'a> {
 }
 
 impl Caches for Recording<'_> {
-    fn object(&self, id: &ObjectRef) -> Option<Option<Value>> {
+    fn object(&self, id: &ObjectRef) -> Option<Option<Arc<Value>>> {
         self.reconciler.object(id)
     }
 
@@ -225,7 +231,7 @@ impl Caches for Recording<'_> {
                     || self.reconciler.cluster.parents(&id.kind).is_some()
             }
             Question::Indexed(..) | Question::AnyIn(..) => true,
-            Question::IsTrusted => false,
+            Question::May(_) => false,
         };
         if is_watched {
             self.reconciler.dependents.record(self.parent, question);

@@ -16,6 +16,11 @@ use crate::base::{Cause, MAX_VIOLATIONS, Violation};
 pub struct Report(RefCell<Vec<Violation>>);
 
 impl Report {
+    /// Nothing more is recorded, so a costly message need not be made.
+    pub fn is_full(&self) -> bool {
+        self.0.borrow().len() >= MAX_VIOLATIONS
+    }
+
     pub fn take(&self) -> Vec<Violation> {
         self.0.take()
     }

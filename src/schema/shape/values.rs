@@ -71,6 +71,15 @@ pub struct Lazy<T>(Option<Box<str>>, PhantomData<T>);
 pub type Opaque = Lazy<Skipped>;
 
 impl<T> Lazy<T> {
+    pub fn of(value: &Value) -> Self {
+        Self(Some(value.to_string().into()), PhantomData)
+    }
+
+    /// Null if it is nested too deeply.
+    pub fn tree(&self) -> Value {
+        serde_json::from_str(self.json()).unwrap_or_default()
+    }
+
     pub fn json(&self) -> &str {
         self.0.as_deref().unwrap_or("null")
     }

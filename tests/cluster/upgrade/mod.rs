@@ -58,6 +58,12 @@ fn format_1_opens_with_no_companion_remade() {
         }
     }
 
+    let web = cluster.must_get(path_of(&shoot("dev", "web")));
+    assert_eq!(
+        cluster.patch(path_of(&web), json!({"metadata": {"labels": {"a": "b"}}})).ok()["spec"],
+        web["spec"]
+    );
+
     // What format 1 adopted is given back, what it kept returns, and its finalizers release.
     cluster.patch(KUBEXCLOUD_PROJECT.named("adopter"), json!({"metadata": {"labels": {"tier": null}}})).ok();
     cluster.wait_for(CONFIG_MAP.at("kxc-proj-adopter", "settings"), "is the tenant's again", |found| {

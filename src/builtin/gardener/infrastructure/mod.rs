@@ -30,7 +30,7 @@ pub static KIND: BuiltinKind = BuiltinKind {
         shape: types::Infrastructure::SHAPE,
     },
     policy: typed::policy::<types::Infrastructure>,
-    home: None,
+    home: |_| None,
     groups: &[&companions::LOCAL_INFRASTRUCTURE_GROUP, &companions::CLOUD_PROVIDER_CONFIG_GROUP],
     generate: companions::generate,
     reads: |_| Vec::new(),

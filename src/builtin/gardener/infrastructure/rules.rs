@@ -1,5 +1,11 @@
 //! The rules of an Infrastructure. It has no defaults, and its `providerConfig` is not examined.
 
+use base64::{
+    Engine,
+    alphabet::STANDARD,
+    engine::general_purpose::{GeneralPurpose, PAD},
+};
+
 use super::types::Infrastructure;
 use crate::{
     base::names::SUBDOMAIN,
@@ -35,6 +41,7 @@ fn check(case: &Case<Infrastructure>) {
     spec.r#type().required();
     spec.region().required();
     spec.secret_ref().name().required();
+    spec.ssh_public_key().check("in base64", is_base64);
 
     let Some(old) = case.old.map(|old| old.spec()) else { return };
     if meta.is_deleting() && !spec.same_as(old) {
@@ -42,4 +49,10 @@ fn check(case: &Case<Infrastructure>) {
     }
     spec.r#type().or_empty().frozen(old.r#type().or_empty());
     spec.region().or_empty().frozen(old.region().or_empty());
+}
+
+/// As Go reads it: line breaks are skipped, and padding is required.
+fn is_base64(text: &str) -> bool {
+    const LENIENT: GeneralPurpose = GeneralPurpose::new(&STANDARD, PAD.with_decode_allow_trailing_bits(true));
+    LENIENT.decode(text.replace(['\r', '\n'], "")).is_ok()
 }

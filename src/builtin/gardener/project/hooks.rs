@@ -1,5 +1,7 @@
 //! Which Project may have which namespace, and a Project's phase.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::{
@@ -9,12 +11,12 @@ use super::{
 use crate::{
     base::Object,
     model::{
-        Inputs, Objection, Observed, ParentHooks, ParentKey, ParentObject, Progress, Question, ReviewInput,
-        Status, claim,
+        Access, Inputs, Objection, Observed, ParentHooks, ParentKey, ParentObject, Progress, Question,
+        ReviewInput, Status, claim, marks,
     },
 };
 
-pub struct ProjectHooks;
+pub struct ProjectHooks(pub std::sync::Arc<crate::builtin::Settings>);
 
 impl ParentHooks for ProjectHooks {
     fn backfill(&self, project: &Value) -> Option<Value> {
@@ -27,8 +29,14 @@ impl ParentHooks for ProjectHooks {
         namespace_of
     }
 
-    fn objections(&self, input: &ReviewInput) -> Vec<Objection> {
+    fn objections(&self, input: &ReviewInput, user: &dyn Fn() -> Value) -> Vec<Objection> {
         let (project, old) = (input.object.tree(), input.old.map(ParentObject::tree));
+        if old.is_some_and(|old| !may_manage_members(project, old, user, input.inputs)) {
+            return vec![Objection::Forbidden(format!(
+                "Only its owner, or a user with the verb manage-members on projects.core.gardener.cloud, may change the owner or the human members of Project {:?}",
+                project.name()
+            ))];
+        }
         let Some(home) = namespace_of(project).filter(|home| old.and_then(namespace_of) != Some(home)) else {
             return Vec::new();
         };
@@ -51,6 +59,10 @@ impl ParentHooks for ProjectHooks {
     }
 
     fn status(&self, observed: &Observed, status: &mut Status) {
+        // Whoever makes the namespace runs the Project, and owns these fields.
+        if !self.0.builtins.project_namespace {
+            return status.omit_if_idle(observed);
+        }
         status.set("observedGeneration", observed.generation());
         match observed.progress {
             Progress::Ready => status.set("phase", "Ready"),
@@ -60,6 +72,44 @@ impl ParentHooks for ProjectHooks {
             Progress::Paused | Progress::Migrated => {}
         }
     }
+}
+
+/// Whether the update leaves the owner and the human members alone, or the requester may change them.
+fn may_manage_members(project: &Value, old: &Value, user: &dyn Fn() -> Value, inputs: &Inputs) -> bool {
+    let identity = |subject: &Value| {
+        ["/kind", "/namespace", "/name"].map(|field| subject.text(field).unwrap_or_default().to_owned())
+    };
+    let (owner, old_owner) = (identity(&project["spec"]["owner"]), identity(&old["spec"]["owner"]));
+    let humans = |project: &Value| -> BTreeSet<_> {
+        let is_human = |[kind, _, name]: &[String; 3]| {
+            kind != "ServiceAccount" && !name.starts_with("system:serviceaccount:")
+        };
+        // The defaults make the owner a member.
+        project
+            .items("/spec/members")
+            .iter()
+            .map(identity)
+            .filter(|member| is_human(member) && *member != owner)
+            .collect()
+    };
+    if owner == old_owner && humans(project) == humans(old) {
+        return true;
+    }
+    let (user, [kind, namespace, name]) = (user(), old_owner);
+    let is_owner = match kind.as_str() {
+        "User" => user["username"] == name,
+        "Group" => user.items("/groups").iter().any(|group| *group == name),
+        "ServiceAccount" => user["username"] == format!("system:serviceaccount:{namespace}:{name}"),
+        // A Project that has no owner would have had its creator as one.
+        _ => old.annotation(marks::CREATED_BY).is_some_and(|creator| user["username"] == creator),
+    };
+    let access = Access {
+        verb: "manage-members",
+        group: "core.gardener.cloud",
+        resource: "projects",
+        name: Some(project.name().into()),
+    };
+    is_owner || inputs.may(access) == Some(true)
 }
 
 /// Another Project that names the same namespace.

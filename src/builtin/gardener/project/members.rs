@@ -1,6 +1,6 @@
 //! `spec.owner`, `spec.createdBy` and `spec.members`
 
-use super::types::{ProjectMember, ProjectSpec};
+use super::types::{ProjectMember, ProjectSpec, RbacSubject};
 use crate::{
     base::{
         Cause,
@@ -30,6 +30,17 @@ pub fn check(spec: At<ProjectSpec>) {
         }
         roles(member, &mut has_owner);
     }
+}
+
+/// For defaults, which see no report but their own.
+pub fn is_valid_subject(who: At<RbacSubject>) -> bool {
+    subject(who.api_group(), who.kind(), who.namespace(), who.name());
+    who.report().take().is_empty()
+}
+
+pub fn is_valid_member(who: At<ProjectMember>) -> bool {
+    subject(who.api_group(), who.kind(), who.namespace(), who.name());
+    who.report().take().is_empty()
 }
 
 /// A service account can be written in two ways.

@@ -5,6 +5,7 @@ mod defaults;
 mod hooks;
 pub mod lookup;
 mod members;
+mod owner;
 mod rules;
 mod types;
 
@@ -34,9 +35,9 @@ pub static KIND: BuiltinKind = BuiltinKind {
         shape: types::Project::SHAPE,
     },
     policy: typed::policy::<types::Project>,
-    home: Some(companions::HOME),
+    home: |_| Some(companions::HOME),
     groups: &isolation::GROUPS,
     generate: companions::generate,
     reads: |_| Vec::new(),
-    hooks: |_| Box::new(hooks::ProjectHooks),
+    hooks: |settings| Box::new(hooks::ProjectHooks(settings.clone())),
 };

@@ -23,7 +23,7 @@ const RESERVED_NAMESPACES: [&str; 3] =
     ["gardener-system-seed-lease", "gardener-system-shoot-issuer", "gardener-system-public"];
 
 impl TypedRules for Project {
-    const STAGES: &[fn(&Case<Self>)] = &[check];
+    const STAGES: &[fn(&Case<Self>)] = &[check, |case| super::owner::check(case.new)];
 
     fn complete(project: &mut Slot<Self>, old: Option<At<Self>>, circumstances: &Circumstances) {
         defaults::complete(project, old, circumstances);
@@ -31,6 +31,10 @@ impl TypedRules for Project {
 
     fn defaults(project: &mut Slot<Self>) {
         defaults::defaults(project);
+    }
+
+    fn late_defaults(project: &mut Slot<Self>, old: Option<At<Self>>, circumstances: &Circumstances) {
+        super::owner::defaults(project, old, circumstances);
     }
 
     fn invariants(case: &Case<Self>) {

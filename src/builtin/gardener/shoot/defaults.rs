@@ -138,7 +138,7 @@ fn cluster_autoscaler(mut scaler: Slot<ClusterAutoscaler>) {
     scaler.max_binpacking_time().fill("5m0s");
 }
 
-fn vertical_pod_autoscaler(mut scaler: Slot<VerticalPodAutoscaler>) {
+pub fn vertical_pod_autoscaler(mut scaler: Slot<VerticalPodAutoscaler>) {
     scaler.evict_after_oom_threshold().fill("10m0s");
     scaler.eviction_rate_burst().fill(1);
     scaler.eviction_rate_limit().fill(-1);

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::types::{Networking, ShootSpec, Status, Worker};
-use crate::schema::{At, Version};
+use super::types::{Networking, Shoot, ShootSpec, Status, Worker};
+use crate::schema::{At, Version, decode::decode_leniently};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stack {
@@ -74,7 +74,20 @@ impl At<'_, Worker> {
     }
 }
 
+impl At<'_, Shoot> {
+    pub fn decoded_status(self) -> Option<Status> {
+        self.status().get().map(|raw| decode_leniently::<Status>(raw.json()).0)
+    }
+}
+
 impl At<'_, Status> {
+    /// The control plane is on its way to another seed.
+    pub fn is_moving(self) -> bool {
+        let (operation, state) =
+            (self.last_operation().r#type().text(), self.last_operation().state().text());
+        operation == "Migrate" || (operation == "Restore" && state != "Succeeded")
+    }
+
     /// A Gardener has created the cluster.
     pub fn is_ready(self) -> bool {
         let last = self.last_operation();

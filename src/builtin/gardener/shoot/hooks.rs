@@ -16,8 +16,8 @@ use crate::{
     base::{CONFIG_MAP, Cause, DEPLOYMENT, NAMESPACE, Object, SECRET, Violation, sha256},
     builtin::{Settings, gardener::project::lookup},
     model::{
-        Action, Inputs, Objection, Observed, Parent, ParentHooks, ReviewInput, Status, Step, Upkeep,
-        WorkloadError, WorkloadHook, marks,
+        Action, Configured, Inputs, Objection, Observed, Parent, ParentHooks, ReviewInput, Status, Step,
+        Upkeep, WorkloadError, WorkloadHook, marks,
     },
 };
 
@@ -42,7 +42,7 @@ impl ShootHooks {
 }
 
 impl ParentHooks for ShootHooks {
-    fn objections(&self, input: &ReviewInput) -> Vec<Objection> {
+    fn objections(&self, input: &ReviewInput, _: &dyn Fn() -> Value) -> Vec<Objection> {
         if input.old.is_some() {
             return Vec::new();
         }
@@ -71,6 +71,9 @@ impl ParentHooks for ShootHooks {
 
     fn status(&self, observed: &Observed, status: &mut Status) {
         identity::status(observed, status);
+        if !self.0.builtins.shoot_namespace {
+            status.omit_if_idle(observed);
+        }
     }
 
     /// Keeps the controller managers' checksum annotations current, so that a rotation rolls their pods.
@@ -104,7 +107,12 @@ impl WorkloadHook for ShootHooks {
         "apps"
     }
 
-    fn configure(&self, namespace: &str, workload: &Value, inputs: &Inputs) -> Result<Value, WorkloadError> {
+    fn configure(
+        &self,
+        namespace: &str,
+        workload: &Value,
+        inputs: &Inputs,
+    ) -> Result<Configured, WorkloadError> {
         let surroundings = match CONTROLLER_MANAGERS.contains(&workload.name()) {
             true => self.surroundings(namespace, None, inputs),
             false => Surroundings {
@@ -118,7 +126,7 @@ impl WorkloadHook for ShootHooks {
         let of_a_shoot = format!("{}.{}/", SHOOT.kind, SHOOT.group());
         let is_a_shoots =
             |home: &&Value| marks::parent_of(home).is_some_and(|parent| parent.starts_with(&of_a_shoot));
-        let mut configured = workload.clone();
+        let mut configured = Configured { workload: workload.clone(), warnings: Vec::new() };
         let Some(home) = inputs.found(&NAMESPACE.named(None, namespace)).filter(is_a_shoots) else {
             return Ok(configured);
         };
@@ -132,7 +140,7 @@ impl WorkloadHook for ShootHooks {
         }
         let surroundings =
             Surroundings { provider: home.label(PROVIDER), backup_prefix: prefix.as_deref(), ..surroundings };
-        workloads::configure(&mut configured, &surroundings);
+        configured.warnings.extend(workloads::configure(&mut configured.workload, &surroundings));
         Ok(configured)
     }
 }

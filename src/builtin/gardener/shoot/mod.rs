@@ -5,6 +5,8 @@ mod complete;
 mod defaults;
 mod facts;
 pub mod hooks;
+mod offers;
+mod plugin_defaults;
 mod rules;
 mod types;
 
@@ -35,7 +37,9 @@ pub static KIND: BuiltinKind = BuiltinKind {
         shape: types::Shoot::SHAPE,
     },
     policy: typed::policy::<types::Shoot>,
-    home: Some(companions::HOME),
+    home: |settings| {
+        (settings.shoots.home == super::settings::ShootHome::ControlPlane).then_some(companions::HOME)
+    },
     groups: &companions::groups::GROUPS,
     generate: companions::generate,
     reads: companions::reads,

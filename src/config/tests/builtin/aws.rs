@@ -22,7 +22,10 @@ fn configurations_decode_strictly() {
             ("", ""),
             ("infrastructureConfig: null", "infrastructureConfig Required"),
             ("infrastructureConfig: {kind: Other}", "infrastructureConfig Invalid"),
-            ("controlPlaneConfig: {}, infrastructureConfig: {networks: null}", "controlPlaneConfig Invalid"),
+            (
+                "controlPlaneConfig: {kind: Other}, infrastructureConfig: {networks: null}",
+                "controlPlaneConfig Invalid",
+            ),
         ],
     );
     let message = &shoot().at(NETWORKS, "zone: []").verdict().violations[0].message;
@@ -56,7 +59,7 @@ fn ranges() {
         "spec.networking",
         &[
             ("nodes: null", "nodes Required"),
-            ("ipFamilies: [IPv4, IPv6]", "ipFamilies Invalid"),
+            ("ipFamilies: [IPv4, IPv6]", ""),
             (
                 "ipFamilies: [IPv4, IPv6], providerConfig: {overlay: {enabled: true}}",
                 "providerConfig.overlay.enabled Invalid",

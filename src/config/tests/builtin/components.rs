@@ -20,7 +20,7 @@ fn api_server() {
         ("admissionPlugins: [{}, {name: Priority, disabled: true}]", "admissionPlugins[0].name Required"),
         ("auditConfig: {auditPolicy: {configMapRef: {}}}", "auditConfig.auditPolicy.configMapRef.name Required"),
         ("structuredAuthentication: {}", "structuredAuthentication.configMapName Forbidden"),
-        ("structuredAuthorization: {configMapName: a}, featureGates: {StructuredAuthorizationConfiguration: false}", "structuredAuthorization Forbidden, structuredAuthorization.kubeconfigs Required"),
+        ("structuredAuthorization: {configMapName: a}, featureGates: {StructuredAuthorizationConfiguration: false}", "featureGates.StructuredAuthorizationConfiguration Forbidden, structuredAuthorization Forbidden, structuredAuthorization.kubeconfigs Required"),
         ("watchCacheSizes: {resources: [{resource: a.b, size: -1}]}", "watchCacheSizes.resources[0].resource Invalid, watchCacheSizes.resources[0].size Invalid"),
         ("requests: {maxMutatingInflight: 2501, maxNonMutatingInflight: 5000}", "requests.maxMutatingInflight Invalid"),
         ("eventTTL: 24h1s, tlsMinVersion: x", "eventTTL Invalid, tlsMinVersion NotSupported"),
@@ -39,7 +39,7 @@ fn api_server() {
                 "resources: [secrets, a.extensions, b, b]",
                 "resources[0] Forbidden, resources[1] Invalid, resources[3] Duplicate",
             ),
-            ("provider: {type: aesgcm}", "provider.type Forbidden"),
+            ("provider: {type: aesgcm}", ""),
         ],
     );
     base.version("1.35.0")
@@ -80,7 +80,7 @@ fn scheduler_proxy_and_autoscalers() {
     let base = Trial::of(SHOOT);
     base.table("spec.kubernetes", &[
         ("kubeScheduler: {profile: x, kubeMaxPDVols: '0'}", "kubeScheduler.profile NotSupported, kubeScheduler.kubeMaxPDVols Invalid"),
-        ("kubeProxy: {mode: NFTables, featureGates: {NFTablesProxyMode: false}}", "kubeProxy.mode Invalid"),
+        ("kubeProxy: {mode: NFTables, featureGates: {NFTablesProxyMode: false}}", "kubeProxy.mode Invalid, kubeProxy.featureGates.NFTablesProxyMode Forbidden"),
         ("etcd: {main: {autoscaling: {minAllowed: {memory: 60M}}}, events: {autoscaling: {minAllowed: {memory: 60M}}}}", "etcd.main.autoscaling.minAllowed.memory Invalid"),
     ]);
     base.table(

@@ -37,7 +37,7 @@ fn gardener_project_update() {
             ("owner: {name: b}", ""),
             (
                 "owner: null, createdBy: {name: b}, namespace: garden-x",
-                "owner Invalid, createdBy Invalid, namespace Invalid",
+                "createdBy Invalid, namespace Invalid",
             ),
         ],
     );

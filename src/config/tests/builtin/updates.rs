@@ -31,7 +31,7 @@ fn frozen_fields() {
             ("controlPlane: {zones: [b, a, c], highAvailability: {failureTolerance: {type: zone}}}", ""),
             ("kubernetes: {version: 1.35.0}", ""),
             ("kubernetes: {version: 1.36.0}", "kubernetes.version Forbidden"),
-            ("kubernetes: {version: null}", "kubernetes.version Invalid"),
+            ("kubernetes: {version: null}", ""),
             (
                 "kubernetes: {version: 1.34.2}",
                 "kubernetes.version Forbidden, provider.workers[0].kubernetes.version Forbidden",

@@ -11,7 +11,7 @@ use crate::{
 
 /// The waves and warnings, or the refusal.
 fn outcome(mut world: World, trusted: bool, before: Option<&Desired>) -> String {
-    world.inputs.answer_trust(trusted);
+    world.inputs.answer_access(crate::model::Access::OVERRIDE, trusted);
     let request = Request { requester: "tenant", before, handled: &[] };
     match admission::plan(&world.parent(), &world.desired, request, &context(&world.inputs)) {
         Ok(plan) => plan.waves.iter().map(summary).chain(plan.warnings).collect::<Vec<_>>().join(" | "),

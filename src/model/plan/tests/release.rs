@@ -90,3 +90,16 @@ fn what_is_not_this_parents_to_delete_stays() {
     assert_eq!(summary(&plan.steps), "Revoke lead, GiveBack note, GiveBack host");
     assert_eq!(summary(plan.steps.iter().filter(|step| step.is_required)), "GiveBack host");
 }
+
+#[test]
+fn a_wait_for_a_deletion_times_out_after_two_minutes() {
+    let deleted = serde_json::json!({"kind": "Delivery", "metadata": {"name": "it", "deletionTimestamp": "2026-01-01T12:00:00Z", "finalizers": ["a/b"]}});
+    let at = |time: &str| {
+        crate::model::plan::release::lingering(&deleted, format!("2026-01-01T{time}Z").parse().unwrap())
+    };
+    assert_eq!(at("12:01:59"), "It waits until Delivery it is gone");
+    assert_eq!(
+        at("12:02:00"),
+        "TimedOut: Delivery it is not gone two minutes after its deletion. Check the controller of its finalizer a/b"
+    );
+}

@@ -93,7 +93,7 @@ fn only_a_stored_parent_or_trust_opens_a_pending_namespace() {
     let passage = |mut world: World, stored_uid: Option<&str>, trusted| {
         let stored = stored_uid.map(|uid| with(world.object.clone(), json!({"metadata": {"uid": uid}})));
         world.inputs.answer(ObjectRef::of(&world.object), stored);
-        world.inputs.answer_trust(trusted);
+        world.inputs.answer_access(crate::model::Access::OVERRIDE, trusted);
         match pending::plan(&catalog, "team-dev", &context(&world.inputs)) {
             Passage::Allow => "allow".into(),
             Passage::AllowAfter(step) => summary([&*step]),

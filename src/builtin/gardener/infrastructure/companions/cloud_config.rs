@@ -7,15 +7,15 @@ use serde_json::{Value, json};
 
 use super::CLOUD_PROVIDER_CONFIG_GROUP;
 use crate::{
-    base::{CONFIG_MAP, Object},
-    builtin::BuiltinDesired,
-    model::Desired,
+    base::{CONFIG_MAP, NAMESPACE, Object},
+    builtin::{BuiltinContext, BuiltinDesired, gardener::shoot::SHOOT},
+    model::{Desired, ParentKey, marks},
 };
 
 pub const NAME: &str = "cloud-provider-config";
 pub const KEY: &str = "cloudprovider.conf";
 
-pub fn derive(infrastructure: &Value, home: &str, desired: &mut Desired) {
+pub fn derive(infrastructure: &Value, home: &str, context: &BuiltinContext, desired: &mut Desired) {
     let vpc = &infrastructure["status"]["providerStatus"]["vpc"];
     let subnet = ["public", "internal", "nodes"]
         .iter()
@@ -30,13 +30,41 @@ pub fn derive(infrastructure: &Value, home: &str, desired: &mut Desired) {
             format!("ConfigMap {NAME} waits for a VPC and a subnet with its zone in status.providerStatus");
         return desired.wait(&CLOUD_PROVIDER_CONFIG_GROUP, message);
     };
-    match file(vpc, id, zone, home) {
+    match file(vpc, id, zone, home).map(|text| text + &ip_families(infrastructure, home, context)) {
         Ok(text) => desired.add(&CLOUD_PROVIDER_CONFIG_GROUP, CONFIG_MAP.object(Some(home), NAME, json!({"data": {KEY: text}}))),
         Err(value) => desired.fail(
             &CLOUD_PROVIDER_CONFIG_GROUP,
             format!("ConfigMap {NAME} cannot hold {value:?} from status.providerStatus: it has an unprintable character"),
         ),
     }
+}
+
+/// Without these lines a node gets only IPv4 addresses. Where the Shoot is not in this cluster, the ranges that the
+/// extension reports tell its families.
+fn ip_families(infrastructure: &Value, home: &str, context: &BuiltinContext) -> String {
+    let ranges = ["nodes", "pods", "services"]
+        .into_iter()
+        .flat_map(|list| infrastructure["status"]["networking"][list].as_array());
+    let reported = ranges
+        .flatten()
+        .filter_map(Value::as_str)
+        .map(|range| if range.contains(':') { "IPv6" } else { "IPv4" });
+    let families: Vec<_> = match shoot_of(home, context) {
+        Some(shoot) => shoot.items("/spec/networking/ipFamilies").iter().filter_map(Value::as_str).collect(),
+        None => reported.collect(),
+    };
+    let lines =
+        ["IPv4", "IPv6"].into_iter().filter(|family| families.contains(family) && families.contains(&"IPv6"));
+    lines.map(|family| format!("NodeIPFamilies=\"{}\"\n", family.to_lowercase())).collect()
+}
+
+fn shoot_of<'a>(home: &str, context: &BuiltinContext<'a>) -> Option<&'a Value> {
+    let home =
+        context.settings.shoots.enabled.then(|| context.inputs.found(&NAMESPACE.named(None, home)))??;
+    let key = ParentKey::from_mark(marks::parent_of(home)?);
+    let (_, namespace, name) =
+        key.parts().filter(|(_, namespace, name)| ParentKey::new(&SHOOT, *namespace, name) == key)?;
+    context.inputs.found(&SHOOT.named(namespace, name))
 }
 
 fn file<'a>(vpc: &'a str, subnet: &'a str, zone: &'a str, cluster: &'a str) -> Result<String, &'a str> {

@@ -25,7 +25,7 @@ pub fn generate(infrastructure: &Value, context: &BuiltinContext, desired: &mut 
             desired.add(&LOCAL_INFRASTRUCTURE_GROUP, vpn_service(home));
         }
         Some("aws") if desired.begin(context, &CLOUD_PROVIDER_CONFIG_GROUP) => {
-            cloud_config::derive(infrastructure, home, desired);
+            cloud_config::derive(infrastructure, home, context, desired);
         }
         _ => {}
     }

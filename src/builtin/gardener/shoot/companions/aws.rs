@@ -10,7 +10,10 @@ use super::{
 };
 use crate::{
     base::{DEPLOYMENT, Object, SECRET, SERVICE},
-    builtin::{BuiltinContext, BuiltinDesired},
+    builtin::{
+        BuiltinContext, BuiltinDesired,
+        gardener::settings::{BalancerType, LoadBalancer},
+    },
     model::{Desired, marks},
 };
 
@@ -18,8 +21,8 @@ use crate::{
 pub const READVERTISER: &str = "aws-lb-readvertiser";
 pub const BACKUP: &str = "etcd-backup";
 
-pub fn balancer_annotations() -> Value {
-    let settings = [
+pub fn balancer_annotations(balancer: &LoadBalancer) -> Value {
+    let classic = [
         ("connection-idle-timeout", "3600"),
         ("backend-protocol", "ssl"),
         ("ssl-ports", "443"),
@@ -29,10 +32,13 @@ pub fn balancer_annotations() -> Value {
         ("healthcheck-unhealthy-threshold", "2"),
         ("ssl-negotiation-policy", "ELBSecurityPolicy-TLS-1-2-2017-01"),
     ];
-    settings
-        .into_iter()
-        .map(|(key, value)| (format!("service.beta.kubernetes.io/aws-load-balancer-{key}"), value))
-        .collect()
+    // Without a scheme, that controller makes an internal balancer. Instances are reachable with any network plugin.
+    let nlb = [("type", "external"), ("nlb-target-type", "instance"), ("scheme", "internet-facing")];
+    let settings = if balancer.r#type == BalancerType::Nlb { &nlb[..] } else { &classic };
+    let own = settings.iter().map(|(key, value)| {
+        (format!("service.beta.kubernetes.io/aws-load-balancer-{key}"), (*value).to_owned())
+    });
+    own.chain(balancer.annotations.clone()).collect()
 }
 
 pub(super) fn derive(plane: &ControlPlane, context: &BuiltinContext, desired: &mut Desired) {

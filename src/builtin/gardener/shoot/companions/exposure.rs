@@ -30,9 +30,12 @@ fn labels() -> Value {
 
 pub(super) fn derive(plane: &ControlPlane, context: &BuiltinContext, desired: &mut Desired) {
     let sni = context.settings.shoots.exposure == Exposure::Sni;
-    let routing = desired.begin(context, &ROUTING_GROUP) && sni;
+    let manages_routes = desired.begin(context, &ROUTING_GROUP);
+    let routing = manages_routes && sni;
     if routing {
         route(plane, context, desired);
+    } else if manages_routes && context.settings.shoots.exposure == Exposure::LoadBalancer {
+        keep_routes_for_balancer(plane, context, desired);
     }
     if !desired.begin(context, &API_SERVER_SERVICE_GROUP) {
         return;
@@ -52,6 +55,30 @@ pub(super) fn derive(plane: &ControlPlane, context: &BuiltinContext, desired: &m
     }
 }
 
+/// After a change from SNI, the routes are the only way in until the balancer has an address.
+fn keep_routes_for_balancer(plane: &ControlPlane, context: &BuiltinContext, desired: &mut Desired) {
+    // Whoever prunes has loaded all that is marked for the Shoot, so no route has to be fetched.
+    let exists = |kind: ApiKind| {
+        context
+            .inputs
+            .peek(&kind.named(Some(&plane.home), NAME))
+            .found()
+            .is_some_and(|route| is_marked_for(plane.shoot, route))
+    };
+    let has_address = || {
+        context.inputs.found(&SERVICE.named(Some(&plane.home), NAME)).is_some_and(|service| {
+            service["spec"]["type"] == "LoadBalancer"
+                && !service.items("/status/loadBalancer/ingress").is_empty()
+        })
+    };
+    if ROUTES.into_iter().any(exists) && !has_address() {
+        desired.wait(
+            &ROUTING_GROUP,
+            format!("The SNI routes stay until the load balancer of Service {NAME} has an address"),
+        );
+    }
+}
+
 fn service(home: &str, settings: &Settings) -> Value {
     let kind = if settings.shoots.exposure == Exposure::LoadBalancer { "LoadBalancer" } else { "ClusterIP" };
     let port = json!({"name": NAME, "protocol": "TCP", "port": 443, "targetPort": 443});
@@ -67,7 +94,11 @@ fn service(home: &str, settings: &Settings) -> Value {
         set(&mut service, &["metadata", "annotations", "networking.istio.io/exportTo"], gateway);
     }
     if settings.has_aws_balancer() {
-        set(&mut service, &["metadata", "annotations"], aws::balancer_annotations());
+        set(
+            &mut service,
+            &["metadata", "annotations"],
+            aws::balancer_annotations(&settings.aws.load_balancer),
+        );
     }
     service
 }
@@ -95,7 +126,10 @@ fn route(plane: &ControlPlane, context: &BuiltinContext, desired: &mut Desired) 
     for object in routes(&plane.home, &hosts, &shoots.ingress_gateway) {
         desired.add(&ROUTING_GROUP, object);
     }
-    if shoots.proxy_protocol_filter {
+    let gateway = &shoots.ingress_gateway.namespace;
+    if context.inputs.found(&NAMESPACE.named(None, gateway)).is_none_or(Object::is_deleting) {
+        desired.wait(&ROUTING_GROUP, format!("SNI routing waits for the gateway's Namespace {gateway}"));
+    } else if shoots.proxy_protocol_filter {
         filter(&plane.home, context, desired);
     }
 }
@@ -172,16 +206,12 @@ fn filter(home: &str, context: &BuiltinContext, desired: &mut Desired) {
     let gateway = &context.settings.shoots.ingress_gateway;
     let service = context.inputs.found(&SERVICE.named(Some(home), NAME));
     let address = service.and_then(|service| service.text("/spec/clusterIP")?.parse::<IpAddr>().ok());
-    let namespace = context.inputs.found(&NAMESPACE.named(None, &gateway.namespace));
     let waits = |what: &str| format!("EnvoyFilter {home} waits for {what}");
     let address = match address {
         _ if !context.apis.serves(&ENVOY_FILTER) => {
             return desired.wait(&ROUTING_GROUP, waits("Istio to serve its kind"));
         }
         None => return desired.wait(&ROUTING_GROUP, waits("the cluster IP of Service kube-apiserver")),
-        _ if namespace.is_none() => {
-            return desired.wait(&ROUTING_GROUP, waits(&format!("Namespace {}", gateway.namespace)));
-        }
         Some(address) => address,
     };
     let cluster = format!("outbound|443||{}", destination(home));

@@ -13,14 +13,13 @@ use super::{
 use crate::{
     base::{CONFIG_MAP, NAMESPACE, Object, ObjectRef, SECRET},
     builtin::{BuiltinContext, BuiltinDesired, gardener::kinds::MANAGED_RESOURCE},
-    model::{Desired, Observed, Progress, Status, condition, marks},
+    model::{Desired, Observed, Progress, Status, condition, marks, plan::release::PATIENCE},
 };
 
 /// The ConfigMap's name, and its key.
 pub const NAME: &str = "cluster-identity";
 const DELIVERY: &str = "shoot-core-cluster-identity";
 const APPLIED: &str = "ClusterIdentityApplied";
-const PATIENCE: Duration = Duration::from_secs(120);
 
 pub fn config_map(namespace: &str, identity: &str, origin: &str) -> Value {
     CONFIG_MAP.object(
@@ -142,7 +141,7 @@ fn report_delivery(observed: &Observed, resource: Option<&Value>, status: &mut S
     }
 }
 
-fn unhealthy(resource: &Value) -> Option<String> {
+pub fn unhealthy(resource: &Value) -> Option<String> {
     if resource["status"]["observedGeneration"] != resource["metadata"]["generation"] {
         return Some("has not been observed by its controller".into());
     }

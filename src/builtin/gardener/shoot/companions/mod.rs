@@ -18,7 +18,7 @@ use crate::{
         BuiltinContext, BuiltinDesired, Settings,
         gardener::{
             project::{companions::ROLE, lookup},
-            settings::Exposure,
+            settings::{Exposure, ShootHome},
         },
     },
     model::{Desired, Evidence, Home, ParentKey, WatchedInput, marks},
@@ -48,10 +48,9 @@ pub const HOME: Home = Home {
 pub fn reads(settings: &Settings) -> Vec<WatchedInput> {
     let input = |kind, name: &str, shared| WatchedInput { kind, name: name.into(), shared };
     let shoots = &settings.shoots;
-    let filtered =
-        settings.builtins.routing && shoots.exposure == Exposure::Sni && shoots.proxy_protocol_filter;
+    let is_routed = settings.builtins.routing && shoots.exposure == Exposure::Sni;
     let all = [
-        (filtered, input(NAMESPACE, &shoots.ingress_gateway.namespace, true)),
+        (is_routed, input(NAMESPACE, &shoots.ingress_gateway.namespace, true)),
         (settings.has_readvertiser(), input(SECRET, aws::READVERTISER, false)),
         (
             settings.builtins.backup && settings.has_backup(),
@@ -92,6 +91,10 @@ struct ControlPlane<'a> {
 }
 
 pub fn generate(shoot: &Value, context: &BuiltinContext, desired: &mut Desired) {
+    if context.settings.shoots.home == ShootHome::Own {
+        desired.home = shoot.namespace().map(Into::into);
+        return;
+    }
     let plane = match control_plane(shoot, context) {
         Ok(plane) => plane,
         Err(message) => return desired.fail_whole(message.0),

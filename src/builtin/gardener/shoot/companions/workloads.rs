@@ -58,36 +58,55 @@ pub fn checksums(surroundings: &Surroundings) -> Vec<(&'static str, String)> {
         .collect()
 }
 
-/// Brings the settings into a workload, and keeps all else. Doing it twice changes nothing.
-pub fn configure(workload: &mut Value, surroundings: &Surroundings) {
+/// Brings the settings into a workload, and keeps all else. Doing it twice changes nothing. Returns a warning if
+/// the workload has no container that Trellis knows.
+pub fn configure(workload: &mut Value, surroundings: &Surroundings) -> Option<String> {
     let settings = surroundings.settings;
     let (kind, name) = (workload.text("/kind").unwrap_or_default().to_owned(), workload.name().to_owned());
     let backup_prefix = surroundings.backup_prefix.filter(|_| is_backed_up(workload, settings));
-    let Some(pod) = workload.pointer_mut("/spec/template") else { return };
-    match (kind.as_str(), name.as_str()) {
+    let pod = workload.pointer_mut("/spec/template")?;
+    let containers: &[&str] = match name.as_str() {
+        "cloud-controller-manager" => &["aws-cloud-controller-manager", "cloud-controller-manager"],
+        "etcd-main" => &["backup-restore"],
+        name => &[name],
+    };
+    let configured = match (kind.as_str(), name.as_str()) {
         ("Deployment", name)
             if CONTROLLER_MANAGERS.contains(&name) && surroundings.provider == Some("aws") =>
         {
-            controller_manager(pod, name, surroundings);
+            controller_manager(pod, name, containers, surroundings)
         }
-        ("Deployment", "kube-apiserver") if settings.has_readvertiser() => {
-            if let Some(container) = container(pod, &name) {
-                set_flag(container, "--endpoint-reconciler-type", "none");
-            }
-        }
-        _ => backup_prefix.into_iter().for_each(|prefix| backup(pod, prefix, settings)),
-    }
+        ("Deployment", "kube-apiserver") if settings.has_readvertiser() => container(pod, containers)
+            .map(|container| set_flag(container, "--endpoint-reconciler-type", "none")),
+        _ => backup(pod, containers, backup_prefix?, settings),
+    };
+    configured.is_none().then(|| {
+        format!(
+            "{kind} {name} has no container named {}, so it gets no AWS settings",
+            containers.join(" or ")
+        )
+    })
 }
 
-fn controller_manager(pod: &mut Value, name: &str, surroundings: &Surroundings) {
-    let Some(container) = container(pod, name) else { return };
+fn controller_manager(
+    pod: &mut Value,
+    name: &str,
+    containers: &[&str],
+    surroundings: &Surroundings,
+) -> Option<()> {
+    let container = container(pod, containers)?;
     if name == "cloud-controller-manager" {
         set_flag(container, "--cloud-provider", "aws");
         set_flag(container, "--cloud-config", &format!("{CONFIG_FOLDER}/{}", cloud_config::KEY));
         set_flag(container, "--configure-cloud-routes", "false");
     }
-    set_secret_env(container, "AWS_ACCESS_KEY_ID", CREDENTIALS, "accessKeyID");
-    set_secret_env(container, "AWS_SECRET_ACCESS_KEY", CREDENTIALS, "secretAccessKey");
+    // With a workload identity, the Secret has no static keys.
+    for (variable, key) in
+        [("AWS_ACCESS_KEY_ID", "accessKeyID"), ("AWS_SECRET_ACCESS_KEY", "secretAccessKey")]
+    {
+        let reference = json!({"name": CREDENTIALS, "key": key, "optional": true});
+        put(container, "env", "name", json!({"name": variable, "valueFrom": {"secretKeyRef": reference}}));
+    }
     put(container, "volumeMounts", "mountPath", json!({"name": CLOUD_CONFIG, "mountPath": CONFIG_FOLDER}));
     if let Some(spec) = pod.get_mut("spec") {
         put(spec, "volumes", "name", json!({"name": CLOUD_CONFIG, "configMap": {"name": CLOUD_CONFIG}}));
@@ -95,10 +114,11 @@ fn controller_manager(pod: &mut Value, name: &str, surroundings: &Surroundings) 
     for (key, checksum) in checksums(surroundings) {
         set(pod, &["metadata", "annotations", key], checksum);
     }
+    Some(())
 }
 
-fn backup(pod: &mut Value, prefix: &str, settings: &Settings) {
-    let Some(container) = container(pod, "backup-restore") else { return };
+fn backup(pod: &mut Value, containers: &[&str], prefix: &str, settings: &Settings) -> Option<()> {
+    let container = container(pod, containers)?;
     set_flag(container, "--schedule", &settings.aws.backup.schedule);
     set_flag(container, "--storage-provider", "S3");
     set_flag(container, "--store-prefix", prefix);
@@ -117,13 +137,12 @@ fn backup(pod: &mut Value, prefix: &str, settings: &Settings) {
     if let Some(spec) = pod.get_mut("spec") {
         put(spec, "volumes", "name", json!({"name": BACKUP, "secret": {"secretName": BACKUP}}));
     }
+    Some(())
 }
 
-fn container<'a>(pod: &'a mut Value, name: &str) -> Option<&'a mut Value> {
-    pod.pointer_mut("/spec/containers")?
-        .as_array_mut()?
-        .iter_mut()
-        .find(|container| container["name"] == name)
+fn container<'a>(pod: &'a mut Value, names: &[&str]) -> Option<&'a mut Value> {
+    let mut containers = pod.pointer_mut("/spec/containers")?.as_array_mut()?.iter_mut();
+    containers.find(|container| names.iter().any(|name| container["name"] == *name))
 }
 
 fn set_secret_env(container: &mut Value, name: &str, secret: &str, key: &str) {

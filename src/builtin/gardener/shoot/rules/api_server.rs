@@ -1,6 +1,6 @@
 //! `spec.kubernetes.kubeAPIServer`
 
-use super::autoscalers;
+use super::{autoscalers, releases};
 use crate::{
     base::{
         Duration,
@@ -9,7 +9,7 @@ use crate::{
     builtin::gardener::shoot::types::{
         AdmissionPlugin, KubeApiServerConfig, ServiceAccountConfig, ShootSpec, WatchCacheSizes,
     },
-    schema::{At, List, Seen, Text, Version},
+    schema::{At, List, Map, Opaque, Seen, Text, Version, decode::decode, shape::shapes},
 };
 
 const WEBHOOK_PLUGINS: [&str; 2] = ["MutatingAdmissionWebhook", "ValidatingAdmissionWebhook"];
@@ -28,7 +28,9 @@ const NEVER_ENCRYPTED: [&str; 3] = ["apiserveripinfo", "serviceipallocations", "
 pub fn check(spec: At<ShootSpec>, old: Option<At<ShootSpec>>) {
     let (server, version) = (spec.kubernetes().kube_api_server(), spec.effective_version());
     server.enable_anonymous_authentication().gone_since(35, version, "use structuredAuthentication");
-    plugins(server.admission_plugins());
+    plugins(server.admission_plugins(), version);
+    releases::feature_gates(server.feature_gates(), version);
+    releases::runtime_config(server.runtime_config(), version, !spec.is_workerless());
     if let Some(reference) = server.audit_config().audit_policy().config_map_ref().if_set() {
         reference.name().required().is_a(&SUBDOMAIN);
         if !reference.namespace().is_empty() {
@@ -54,9 +56,14 @@ pub fn check(spec: At<ShootSpec>, old: Option<At<ShootSpec>>) {
     autoscalers::floors(server.autoscaling(), 20, 200);
 }
 
-fn plugins(plugins: At<List<AdmissionPlugin>>) {
+fn plugins(plugins: At<List<AdmissionPlugin>>, version: Version) {
     for plugin in plugins.each() {
         let Some(name) = plugin.name().required().get() else { return };
+        if !releases::admission_plugin(plugin.name(), version) {
+            continue;
+        } else if name == "PodSecurity" {
+            pod_security(plugin.config());
+        }
         let is_among = |names: &[&str]| WEBHOOK_PLUGINS.iter().chain(names).any(|known| known == name);
         if plugin.disabled().is_true() && is_among(&VITAL_PLUGINS) {
             plugin.forbidden(format_args!("{name} cannot be disabled: Gardener depends on it"));
@@ -68,6 +75,27 @@ fn plugins(plugins: At<List<AdmissionPlugin>>) {
         plugin
             .kubeconfig_secret_name()
             .not_when(!calls_out, "only the webhook plugins take a kubeconfig: remove it");
+    }
+}
+
+shapes! {
+    struct PodSecurityConfiguration {
+        api_version: Text,
+        kind: Text,
+        defaults: Map<Text>,
+        exemptions: Map<List<Text>>,
+    }
+}
+
+fn pod_security(config: At<Opaque>) {
+    const GROUP: &str = "pod-security.admission.config.k8s.io/";
+    let is_valid = |decoded: PodSecurityConfiguration| {
+        let version = decoded.api_version.as_deref().and_then(|api_version| api_version.strip_prefix(GROUP));
+        decoded.kind.as_deref() == Some("PodSecurityConfiguration")
+            && matches!(version, Some("v1" | "v1beta1" | "v1alpha1"))
+    };
+    if config.get().is_some_and(|raw| !decode("", raw.json()).is_ok_and(is_valid)) {
+        config.invalid(format_args!("must be a PodSecurityConfiguration of {GROUP}v1"));
     }
 }
 
@@ -144,6 +172,10 @@ fn is_issuer(text: &str) -> bool {
     url.scheme() == "https"
         && authority.is_some_and(|authority| !authority.is_empty() && !authority.contains(['@', ' ', '\\']))
         && !text.starts_with(' ')
+        && text
+            .split('%')
+            .skip(1)
+            .all(|rest| rest.get(..2).is_some_and(|code| code.bytes().all(|byte| byte.is_ascii_hexdigit())))
         && !text.contains(|c: char| c.is_ascii_control())
         && [url.query(), url.fragment()].into_iter().flatten().all(str::is_empty)
 }
@@ -159,7 +191,10 @@ fn encryption(spec: At<ShootSpec>) {
         {
             resource.invalid(format_args!("{} cannot be encrypted: remove it", resource.quoted()));
         }
-        resource.not_when(text == "secrets", "Secrets are always encrypted: remove this entry");
+        resource.not_when(
+            matches!(text, "secrets" | "secrets."),
+            "Secrets are always encrypted: remove this entry",
+        );
     }
     let cipher = config.provider().r#type().one_of(&["aescbc", "aesgcm", "secretbox"]);
     let period = spec.maintenance().auto_rotation().credentials().etcd_encryption_key().rotation_period();

@@ -2,7 +2,9 @@
 
 use crate::{
     base::{Cause, Quantity, Quoted, names::KEY},
-    builtin::gardener::shoot::types::{ClusterAutoscaler, ControlPlaneAutoscaling, VerticalPodAutoscaler},
+    builtin::gardener::shoot::types::{
+        ClusterAutoscaler, ControlPlaneAutoscaling, ShootSpec, VerticalPodAutoscaler,
+    },
     schema::{At, Map, Text, Version},
 };
 
@@ -17,6 +19,24 @@ pub fn floors(autoscaling: At<ControlPlaneAutoscaling>, cpu: i128, memory: i128)
         least.missing("needs cpu, memory or both");
     }
     cpu_and_memory(least, Quantity::milli(cpu), Quantity::mega(memory));
+}
+
+/// Warnings. Gardener admits such an amount, but the autoscaler in the seed refuses it.
+pub fn fractions(spec: At<ShootSpec>) -> impl Iterator<Item = String> {
+    let (kubernetes, etcd) = (spec.kubernetes(), spec.kubernetes().etcd());
+    let floors = [
+        kubernetes.kube_api_server().autoscaling(),
+        kubernetes.cluster_autoscaler().autoscaling(),
+        etcd.main().autoscaling(),
+        etcd.events().autoscaling(),
+    ];
+    let amounts = floors
+        .into_iter()
+        .map(|floor| floor.min_allowed())
+        .chain([kubernetes.vertical_pod_autoscaler().max_allowed()]);
+    amounts.flat_map(At::entries).filter(|(resource, amount)| *resource == "memory" && !amount.or_zero().is_whole()).map(|(_, amount)| {
+        format!("{}: {} is no whole number of bytes, which the seed's autoscaler refuses: m means milli, and M mega", amount.field(), amount.or_zero())
+    })
 }
 
 fn cpu_and_memory(amounts: At<Map<Quantity>>, least_cpu: Quantity, least_memory: Quantity) {
@@ -62,6 +82,9 @@ pub fn cluster(scaler: At<ClusterAutoscaler>, version: Version) {
     bulk.not_negative();
     bulk.must_be(format_args!("{parallelism}, as maxScaleDownParallelism is"), |bulk| bulk == parallelism);
 
+    for taints in [scaler.startup_taints(), scaler.status_taints()] {
+        taints.not_when(!version.since(29), "needs Kubernetes 1.29 or newer");
+    }
     scaler.ignore_taints().gone_since(32, version, "use startupTaints or statusTaints");
     for taints in [scaler.startup_taints(), scaler.status_taints(), scaler.ignore_taints()] {
         taints.each_unique().for_each(taint_key);

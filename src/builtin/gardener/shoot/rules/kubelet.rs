@@ -4,13 +4,13 @@ use std::{cell::OnceCell, sync::LazyLock};
 
 use regex::Regex;
 
+use super::releases::{self, NEWEST, OLDEST};
 use crate::{
     base::{Duration, Quantity, Violation, names},
     builtin::gardener::shoot::types::KubeletConfig,
     schema::{At, Report, Scope, Version},
 };
 
-/// The only minor version at which these rules change.
 const PULL_POLICY_SINCE: u32 = 35;
 const ALLOWLIST_POLICY: &str = "NeverVerifyAllowlistedImages";
 
@@ -18,6 +18,7 @@ pub fn check(kubelet: At<KubeletConfig>, version: Version) {
     if !kubelet.is_set() {
         return;
     }
+    releases::feature_gates(kubelet.feature_gates(), version);
     kubelet.max_pods().not_negative();
     kubelet.pod_pids_limit().at_least(100);
     kubelet.cpu_manager_policy().one_of(&["none", "static"]);
@@ -35,10 +36,11 @@ pub fn check(kubelet: At<KubeletConfig>, version: Version) {
 }
 
 /// The Shoot's settings, which each pool without its own runs on the pool's version. They are
-/// examined once for each outcome, not once for each pool.
+/// examined once for each release, not once for each pool.
 pub struct Inherited<'a> {
     settings: Option<&'a KubeletConfig>,
-    found: [OnceCell<Vec<Violation>>; 2],
+    /// For each release that the tables know, and for those before and after.
+    found: [OnceCell<Vec<Violation>>; (NEWEST - OLDEST + 3) as usize],
 }
 
 impl<'a> Inherited<'a> {
@@ -47,7 +49,8 @@ impl<'a> Inherited<'a> {
     }
 
     pub fn check(&self, at: At<KubeletConfig>, version: Version) {
-        at.relay(self.found[usize::from(version.since(PULL_POLICY_SINCE))].get_or_init(|| {
+        let release = version.minor().clamp(OLDEST - 1, NEWEST + 1) + 1 - OLDEST;
+        at.relay(self.found[release as usize].get_or_init(|| {
             let report = Report::default();
             check(Scope::of("", self.settings, &report).root(), version);
             report.take()

@@ -1,6 +1,6 @@
 //! `spec.kubernetes`: the version, etcd, the controller manager, the scheduler and the proxy.
 
-use super::{api_server, autoscalers, kubelet};
+use super::{api_server, autoscalers, kubelet, releases};
 use crate::{
     base::Duration,
     builtin::gardener::shoot::{
@@ -17,6 +17,7 @@ pub fn check(spec: At<ShootSpec>, old: Option<At<ShootSpec>>) {
     autoscalers::floors(kubernetes.etcd().events().autoscaling(), 0, 60);
     api_server::check(spec, old);
     room_for_pods(spec);
+    releases::feature_gates(kubernetes.kube_controller_manager().feature_gates(), version);
     if spec.is_workerless() {
         return;
     }
@@ -24,6 +25,8 @@ pub fn check(spec: At<ShootSpec>, old: Option<At<ShootSpec>>) {
     controller_manager(kubernetes.kube_controller_manager(), version);
     scheduler(kubernetes.kube_scheduler(), version);
     proxy(kubernetes.kube_proxy());
+    releases::feature_gates(kubernetes.kube_scheduler().feature_gates(), version);
+    releases::feature_gates(kubernetes.kube_proxy().feature_gates(), version);
     kubelet::check(kubernetes.kubelet(), version);
     autoscalers::cluster(kubernetes.cluster_autoscaler(), version);
     autoscalers::vertical(kubernetes.vertical_pod_autoscaler());

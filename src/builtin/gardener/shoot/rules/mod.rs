@@ -3,7 +3,7 @@
 mod addons;
 mod api_server;
 mod autoscalers;
-mod aws;
+pub(super) mod aws;
 mod deprecated;
 mod dns;
 pub(super) mod homes;
@@ -11,7 +11,11 @@ mod kubelet;
 mod kubernetes;
 mod networking;
 mod operations;
+mod plugins;
+mod profile;
+mod releases;
 mod schedules;
+mod self_hosted;
 mod spec;
 mod update;
 mod workerless;
@@ -26,16 +30,17 @@ use crate::{
     builtin::{
         Circumstances, Settings,
         common::metadata,
+        gardener,
         gardener::project::lookup,
         typed::{Case, TypedRules},
     },
     model::{Answer, ReviewInput},
-    schema::{At, Scope, Slot, decode::decode_leniently},
+    schema::{At, Scope, Slot},
 };
 
 impl TypedRules for Shoot {
     const STAGES: &[fn(&Case<Self>)] =
-        &[check, networking::overlap, aws::config_update, aws::pool_update, aws::check];
+        &[profile::completion, check, plugins::check, aws::config_update, aws::pool_update, aws::check];
 
     fn project<'a>(input: &ReviewInput<'a>, settings: &Settings, is_validating: bool) -> Answer<'a> {
         let is_needed = !settings.shoots.default_domain.is_empty()
@@ -49,6 +54,14 @@ impl TypedRules for Shoot {
         }
     }
 
+    fn has_profiles(input: &ReviewInput) -> Option<bool> {
+        Some(!input.inputs.select(gardener::profile::question(input.old.is_none()))?.is_empty())
+    }
+
+    fn late_defaults(shoot: &mut Slot<Self>, old: Option<At<Self>>, circumstances: &Circumstances) {
+        super::plugin_defaults::apply(shoot, old, circumstances);
+    }
+
     fn complete(shoot: &mut Slot<Self>, old: Option<At<Self>>, circumstances: &Circumstances) {
         complete::complete(shoot, old, circumstances);
     }
@@ -57,23 +70,39 @@ impl TypedRules for Shoot {
         defaults::defaults(shoot);
     }
 
+    fn beside_stages(case: &Case<Self>) {
+        profile::check(case);
+    }
+
     fn invariants(case: &Case<Self>) {
         homes::check(case);
     }
 
-    fn warnings(shoot: At<Self>) -> Vec<String> {
-        deprecated::warnings(shoot.spec())
+    fn warnings(case: &Case<Self>) -> Vec<String> {
+        let spec = case.new.spec();
+        let mut warnings = deprecated::warnings(spec);
+        warnings.extend(
+            releases::warning(spec)
+                .into_iter()
+                .chain(autoscalers::fractions(spec))
+                .chain(profile::warnings(case)),
+        );
+        warnings
     }
+}
+
+/// A client cannot set the status, so only the stored one counts.
+fn stored_status(case: &Case<Shoot>) -> Option<Status> {
+    case.old?.decoded_status()
 }
 
 fn check(case: &Case<Shoot>) {
     let (spec, old) = (case.new.spec(), case.old.map(|old| old.spec()));
-    // A client cannot set the status, so only the stored one counts.
-    let stored =
-        case.old.and_then(|old| old.status().get()).map(|raw| decode_leniently::<Status>(raw.json()).0);
+    let stored = stored_status(case);
     let status = Scope::of("status", stored.as_ref(), spec.report());
 
     own_metadata(case);
+    plugins::early(case);
     spec::check(case);
     dns::check(spec);
     networking::check(spec);
@@ -85,6 +114,7 @@ fn check(case: &Case<Shoot>) {
         addons::check(spec);
         workers::check(spec, old);
     }
+    self_hosted::check(case);
     operations::check(case, status.root());
     if let Some(old) = old {
         update::check(case.new, old, status.root());

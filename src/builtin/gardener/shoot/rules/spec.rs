@@ -31,7 +31,8 @@ pub fn check(case: &Case<Shoot>) {
     tolerations::check(spec.tolerations());
     let mut seen = Seen::default();
     for extension in spec.extensions().each() {
-        extension.r#type().required().is_a(&LABEL).unique(&mut seen);
+        extension.r#type().required().is_a(&LABEL);
+        extension.r#type().or_empty().unique(&mut seen);
     }
     resources(spec.resources());
     control_plane(spec.control_plane());
@@ -62,6 +63,7 @@ fn cloud_profile(spec: At<ShootSpec>, old: Option<At<ShootSpec>>) {
 fn bindings(spec: At<ShootSpec>) {
     let legacy = spec.secret_binding_name();
     match (legacy.is_empty(), spec.credentials_binding_name().is_empty()) {
+        (true, true) if spec.control_plane_pool().is_some() => {}
         (true, true) => {
             legacy.missing("a Shoot with workers needs credentials: set spec.credentialsBindingName")
         }

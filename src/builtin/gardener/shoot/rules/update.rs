@@ -1,14 +1,18 @@
 //! What an update may not change.
 
-use std::collections::HashMap;
-
 use crate::{
     builtin::{
         common::metadata::FROZEN_BY_DELETION,
-        gardener::shoot::types::{Shoot, ShootSpec, Status, Worker},
+        gardener::{
+            profile::is_newer,
+            shoot::types::{Shoot, ShootSpec, Status, Worker},
+        },
     },
-    schema::{At, Text},
+    schema::{At, Text, Version},
 };
+
+pub const FROZEN_IN_PLACE: &str =
+    "cannot be changed in a pool that is updated in place: add a new pool instead";
 
 pub fn check(shoot: At<Shoot>, old: At<ShootSpec>, status: At<Status>) {
     let spec = shoot.spec();
@@ -27,8 +31,7 @@ pub fn matched_pools<'a>(
     spec: At<'a, ShootSpec>,
     old: At<'a, ShootSpec>,
 ) -> impl Iterator<Item = (At<'a, Worker>, Option<At<'a, Worker>>)> {
-    let stored: HashMap<_, _> =
-        old.provider().workers().each().rev().map(|pool| (pool.name().text(), pool)).collect();
+    let stored = old.pools_by_name();
     spec.provider().workers().each().map(move |pool| (pool, stored.get(pool.name().text()).copied()))
 }
 
@@ -50,6 +53,7 @@ fn fields(spec: At<ShootSpec>, old: At<ShootSpec>) {
     }
     spec.provider().r#type().or_empty().frozen(old.provider().r#type().or_empty());
     pools(spec, old);
+    node_local_dns(spec, old);
     networking(spec, old);
     spec.scheduler_name().frozen(old.scheduler_name());
 }
@@ -121,6 +125,9 @@ fn pools(spec: At<ShootSpec>, old: At<ShootSpec>) {
             pool.update_strategy()
                 .invalid("cannot change between rolling and in-place: add a new pool instead");
         }
+        if pool.is_in_place() && stored.is_in_place() {
+            in_place(pool, stored, running(pool, spec).zip(running(stored, old)));
+        }
         if let Some((now, before)) = running(pool, spec).zip(running(stored, old))
             && now.is_below(before)
         {
@@ -128,6 +135,46 @@ fn pools(spec: At<ShootSpec>, old: At<ShootSpec>) {
                 .version()
                 .forbidden(format_args!("the pool cannot go down from {before} to {now}"));
         }
+    }
+}
+
+/// Such a pool keeps its machines, so whatever would need new ones is frozen. `versions` are the new and the stored one.
+fn in_place(pool: At<Worker>, stored: At<Worker>, versions: Option<(Version, Version)>) {
+    let (image, old_image) = (pool.machine().image(), stored.machine().image());
+    pool.machine().r#type().frozen(stored.machine().r#type());
+    pool.cri().name().frozen(stored.cri().name());
+    if image.is_set() && old_image.is_set() {
+        image.name().frozen(old_image.name());
+    }
+    if !pool.volume().same_as(stored.volume()) {
+        pool.volume().invalid(FROZEN_IN_PLACE);
+    }
+    let is_lower =
+        is_newer(old_image.version().text(), image.version().text()) && !image.version().is_empty();
+    image.version().not_when(is_lower, "cannot go down in a pool that is updated in place");
+    if let Some((now, before)) = versions.filter(|(now, before)| now.is_ahead(*before, 2)) {
+        pool.kubernetes()
+            .version()
+            .forbidden(format_args!("a pool that is updated in place cannot skip from {before} to {now}"));
+    }
+}
+
+fn node_local_dns(spec: At<ShootSpec>, old: At<ShootSpec>) {
+    let (cache, was_on) = (
+        spec.system_components().node_local_dns(),
+        old.system_components().node_local_dns().enabled().is_true(),
+    );
+    let is_old = |pool: At<Worker>| {
+        !pool.kubernetes().version().as_version().unwrap_or(spec.effective_version()).since(34)
+    };
+    let (proxy, mut pools) =
+        (spec.kubernetes().kube_proxy(), spec.provider().workers().each().filter(|pool| pool.is_in_place()));
+    if cache.enabled().is_true() != was_on
+        && pools.any(|pool| is_old(pool) || (proxy.enabled().is_true() && proxy.mode().text() == "IPVS"))
+    {
+        cache.forbidden(
+            "cannot be switched while a pool is updated in place, below Kubernetes 1.34 or with IPVS",
+        );
     }
 }
 

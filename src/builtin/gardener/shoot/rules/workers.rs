@@ -161,7 +161,8 @@ fn runtimes(pool: At<Worker>) {
     pool.cri().name().or_empty().one_of(&["containerd"]);
     let mut seen = Seen::default();
     for runtime in pool.cri().container_runtimes().each() {
-        runtime.r#type().required().unique(&mut seen);
+        runtime.r#type().required();
+        runtime.r#type().or_empty().unique(&mut seen);
     }
 }
 

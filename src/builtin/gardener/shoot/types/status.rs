@@ -9,6 +9,8 @@ shapes! {
     struct Status: Kept {
         /// `CompanionsReady` is Trellis's: it is `True` when all companions exist as derived.
         conditions: List<Condition>,
+        /// What may be done with the cluster at present. A Gardener writes them.
+        constraints: List<Condition>,
         /// The generation that this status describes.
         observed_generation: i64,
         /// The UID that the Shoot had when it was first stored.

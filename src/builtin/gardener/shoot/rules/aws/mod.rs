@@ -1,12 +1,17 @@
 //! The AWS provider's rules, for a Shoot of type `aws` with workers.
 
 mod networks;
+mod offers;
 mod types;
+mod worker_config;
 
 use serde_json::Value;
 
 use self::types::{ControlPlaneConfig, IgnoreTags, InfrastructureConfig, Zone};
-use super::update::matched_pools;
+use super::{
+    releases,
+    update::{FROZEN_IN_PLACE, matched_pools},
+};
 use crate::{
     base::{Cause, names},
     builtin::{
@@ -16,7 +21,7 @@ use crate::{
     schema::{At, List, Opaque, Scope, Seen, Text, decode::decode, shape::Shaped},
 };
 
-const API_VERSION: &str = "aws.provider.extensions.gardener.cloud/v1alpha1";
+pub const API_VERSION: &str = "aws.provider.extensions.gardener.cloud/v1alpha1";
 const CONFIG_PATH: &str = "spec.provider.infrastructureConfig";
 const MAX_DATA_VOLUMES: usize = 11;
 const RESERVED_TAG_PREFIXES: [&str; 2] = ["kubernetes.io", "gardener.cloud"];
@@ -25,10 +30,17 @@ fn aws_spec(shoot: At<'_, Shoot>) -> Option<At<'_, ShootSpec>> {
     Some(shoot.spec()).filter(|spec| spec.provider().r#type().text() == "aws" && !spec.is_workerless())
 }
 
-/// `header` gives the decoded `apiVersion` and `kind`.
-fn decoded<T: Shaped>(field: At<Opaque>, kind: &str, header: fn(&T) -> [&Option<Text>; 2]) -> Option<T> {
+/// `header` gives the decoded `apiVersion` and `kind`. With `is_lenient` they may be left out, as the defaults add them.
+fn decoded<T: Shaped>(
+    field: At<Opaque>,
+    kind: &str,
+    is_lenient: bool,
+    header: fn(&T) -> [&Option<Text>; 2],
+) -> Option<T> {
+    let is_right =
+        |(given, wanted): (&Option<Text>, &str)| given.as_deref().map_or(is_lenient, |text| text == wanted);
     match decode::<T>("", field.get()?.json()) {
-        Ok(config) if header(&config).map(Option::as_deref) == [Some(API_VERSION), Some(kind)] => {
+        Ok(config) if header(&config).into_iter().zip([API_VERSION, kind]).all(is_right) => {
             return Some(config);
         }
         Ok(_) => field.invalid(format_args!("must have apiVersion {API_VERSION} and kind {kind}")),
@@ -37,23 +49,23 @@ fn decoded<T: Shaped>(field: At<Opaque>, kind: &str, header: fn(&T) -> [&Option<
     None
 }
 
-fn infrastructure_config(spec: At<ShootSpec>) -> Option<InfrastructureConfig> {
+fn infrastructure_config(spec: At<ShootSpec>, is_create: bool) -> Option<InfrastructureConfig> {
     let field = spec.provider().infrastructure_config();
     if !field.is_set() {
         field.missing("is required on AWS, with the VPC and its zones");
     }
-    decoded(field, "InfrastructureConfig", |config: &InfrastructureConfig| {
+    decoded(field, "InfrastructureConfig", is_create, |config: &InfrastructureConfig| {
         [&config.api_version, &config.kind]
     })
 }
 
+fn stored_config(case: &Case<Shoot>) -> Option<InfrastructureConfig> {
+    decode("", case.old?.spec().provider().infrastructure_config().get()?.json()).ok()
+}
+
 pub fn config_update(case: &Case<Shoot>) {
-    let Some((spec, old)) = aws_spec(case.new).zip(case.old) else { return };
-    let Some(config) = infrastructure_config(spec) else { return };
-    let stored = old.spec().provider().infrastructure_config().get();
-    let Some(stored) = stored.and_then(|raw| decode::<InfrastructureConfig>("", raw.json()).ok()) else {
-        return;
-    };
+    let Some(spec) = aws_spec(case.new).filter(|_| case.old.is_some()) else { return };
+    let Some((config, stored)) = infrastructure_config(spec, false).zip(stored_config(case)) else { return };
     let [config, stored] = [&config, &stored].map(|config| Scope::new(CONFIG_PATH, config, spec.report()));
     frozen_config(config.root(), stored.root());
 }
@@ -94,22 +106,41 @@ pub fn pool_update(case: &Case<Shoot>) {
         if stored.is_some_and(|stored| !pool.zones().items().starts_with(stored.zones().items())) {
             pool.zones().invalid("a pool's zones cannot be removed or reordered, only appended");
         }
+        let Some(stored) = stored.filter(|stored| stored.is_in_place() && pool.is_in_place()) else {
+            continue;
+        };
+        if !pool.provider_config().same_as(stored.provider_config()) {
+            pool.provider_config().invalid(FROZEN_IN_PLACE);
+        }
+        if !pool.data_volumes().same_as(stored.data_volumes()) {
+            pool.data_volumes().invalid(FROZEN_IN_PLACE);
+        }
     }
 }
 
 pub fn check(case: &Case<Shoot>) {
     let Some(spec) = aws_spec(case.new) else { return };
-    let Some(config) = infrastructure_config(spec) else { return };
-    if let Some(field) = spec.provider().control_plane_config().if_set()
-        && decoded(field, "ControlPlaneConfig", |config: &ControlPlaneConfig| {
+    let Some(config) = infrastructure_config(spec, case.old.is_none()) else { return };
+    if let Some(field) = spec.provider().control_plane_config().if_set() {
+        let Some(config) = decoded(field, "ControlPlaneConfig", false, |config: &ControlPlaneConfig| {
             [&config.api_version, &config.kind]
-        })
-        .is_none()
-    {
-        return;
+        }) else {
+            return;
+        };
+        control_plane(Scope::new("spec.provider.controlPlaneConfig", &config, spec.report()).root(), spec);
     }
-    let config = Scope::new(CONFIG_PATH, &config, spec.report());
+    let stored = stored_config(case);
+    let [config, stored] =
+        [Some(&config), stored.as_ref()].map(|config| Scope::of(CONFIG_PATH, config, spec.report()));
     let config = config.root();
+    offers::check(case, config.networks().zones(), stored.root().networks().zones());
+    let primary = spec.dns().primary();
+    if primary.r#type().text() == "aws-route53"
+        && !primary.credentials_ref().is_set()
+        && !primary.secret_name().is_set()
+    {
+        primary.credentials_ref().missing("is required for aws-route53");
+    }
     shoot_networking(spec);
     networks::check(config, spec);
     ignored_tags(config.ignore_tags());
@@ -121,21 +152,35 @@ fn shoot_networking(spec: At<ShootSpec>) {
     if networking.ip_families().has("IPv4") && !networking.nodes().is_set() {
         networking.nodes().missing("is required on AWS with IPv4");
     }
-    if !networking.ip_families().has("IPv6") {
-        return;
-    }
-    let config =
-        networking.provider_config().get().and_then(|raw| serde_json::from_str::<Value>(raw.json()).ok());
-    match config.as_ref().and_then(|config| config.get("overlay")) {
-        None => networking
+    let overlay = networking
+        .provider_config()
+        .get()
+        .map(Opaque::tree)
+        .unwrap_or_default()
+        .get_mut("overlay")
+        .map(Value::take)
+        .unwrap_or_default();
+    let enabled = Scope::of("spec.networking.providerConfig.overlay.enabled", None::<&bool>, spec.report());
+    match (overlay["enabled"].as_bool(), networking.ip_families().has("IPv6")) {
+        (None, _) if overlay.is_object() => {
+            enabled.root().missing("is required in an overlay: set true or false")
+        }
+        (None, true) => networking
             .ip_families()
             .invalid("IPv6 on AWS needs spec.networking.providerConfig.overlay.enabled: false"),
-        Some(overlay) if overlay["enabled"] == true => {
-            let field =
-                Scope::<bool>::of("spec.networking.providerConfig.overlay.enabled", None, spec.report());
-            field.root().invalid("must be false with IPv6");
-        }
-        Some(_) => {}
+        (Some(true), true) => enabled.root().invalid("must be false with IPv6"),
+        _ => {}
+    }
+}
+
+fn control_plane(config: At<ControlPlaneConfig>, spec: At<ShootSpec>) {
+    releases::feature_gates(config.cloud_controller_manager().feature_gates(), spec.effective_version());
+    if let Some(class) = config.load_balancer_controller().ingress_class_name().if_set() {
+        class.required().check("at most 253 lower-case letters, digits, '.' or '-'", |name| {
+            name.len() <= 253
+                && names::is_made_of(name, ".-")
+                && !name.contains(|c: char| c.is_ascii_uppercase())
+        });
     }
 }
 
@@ -164,6 +209,7 @@ fn pools(pools: At<List<Worker>>, zones: At<List<Zone>>) {
     let known: Seen<_> = zones.each().map(|zone| zone.name().text()).collect();
     for pool in pools.each() {
         volumes(pool);
+        worker_config::check(pool);
         if pool.zones().is_empty() {
             pool.zones().missing("needs at least one zone on AWS");
         }

@@ -41,7 +41,7 @@ pub fn check(config: At<InfrastructureConfig>, spec: At<ShootSpec>) {
 }
 
 /// Checks a field that is set.
-fn id<'a>(field: At<'a, Text>, prefix: &str) -> At<'a, Text> {
+pub fn id<'a>(field: At<'a, Text>, prefix: &str) -> At<'a, Text> {
     let is_tail =
         |tail: &str| !tail.is_empty() && tail.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'));
     if field

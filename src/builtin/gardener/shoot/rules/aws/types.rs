@@ -1,6 +1,6 @@
 //! The AWS provider's configurations, which it decodes strictly.
 
-use crate::schema::{List, Map, Skipped, Text, shape::shapes};
+use crate::schema::{List, Map, Text, shape::shapes};
 
 shapes! {
     struct InfrastructureConfig: Refused {
@@ -63,7 +63,6 @@ shapes! {
         kind: Text,
         cloud_controller_manager: CloudControllerManager,
         load_balancer_controller: LoadBalancerController,
-        ipam_controller: Skipped,
         storage: Storage,
     }
 
