@@ -40,7 +40,7 @@ deny: ## Check the dependencies' licences, sources and duplicates. Needs cargo-d
 
 generate: ## Rewrite the CRDs, schemas, the chart's table, reference pages and snapshots
 	UPDATE_GENERATED=1 cargo test --locked --lib generated
-	UPDATE_GENERATED=1 cargo test --locked --test cluster --test offline -- the_values_schema snapshot
+	UPDATE_GENERATED=1 cargo test --locked --test cluster --test offline -- the_values_schema snapshot the_schemas
 
 model: ## Check the invariants over long random sequences: MODEL_STEPS steps for each of MODEL_SEEDS
 	@scripts/programs >/dev/null

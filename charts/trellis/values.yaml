@@ -72,6 +72,12 @@ guards:
   # Groups that pass every guard but `crdDeletion`.
   exemptGroups: []
 
+# What happens before `helm install` and `helm upgrade`.
+configCheck:
+  # Run `trellis check` on `config` as a hook, so that a mistake fails the command and changes nothing. `Auto` does
+  # that if `config` is set and Helm sees nodes, so not in `helm template`. `Always` and `Never` do as they say.
+  hook: Auto
+
 # What happens before `helm uninstall`.
 cleanup:
   # Run `trellis cleanup` as a pre-delete hook. `Auto` leaves it out of `helm template`, since

@@ -4,7 +4,7 @@ guards:
   pauseAndKeep: true
 config:
   companions:
-    - name: creator-admin
+    creator-admin:
       parent: Project.cloud.kubexcloud.com
       # A Project that predates Trellis has no recorded creator.
       when: creator != ''

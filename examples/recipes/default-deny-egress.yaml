@@ -4,7 +4,7 @@ guards:
   pauseAndKeep: true
 config:
   companions:
-    - name: default-deny-egress
+    default-deny-egress:
       parent: Project.cloud.kubexcloud.com
       object:
         apiVersion: networking.k8s.io/v1

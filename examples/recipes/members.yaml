@@ -5,7 +5,7 @@ guards:
   pauseAndKeep: true
 config:
   companions:
-    - name: members
+    members:
       parent: Project.core.gardener.cloud
       forEach: >-
         object.?spec.members.orValue([])

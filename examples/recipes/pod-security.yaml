@@ -5,7 +5,7 @@ guards:
   pauseAndKeep: true
 config:
   companions:
-    - name: pod-security
+    pod-security:
       parent: Project.cloud.kubexcloud.com
       home:
         labels:

@@ -5,17 +5,18 @@ guards:
   pauseAndKeep: true
 config:
   defaults:
-    - parent: Project.cloud.kubexcloud.com
+    tier:
+      parent: Project.cloud.kubexcloud.com
       field: metadata.labels[tier]
       value: small
   rules:
-    - name: known-tier
+    known-tier:
       parent: Project.cloud.kubexcloud.com
       expression: object.metadata.labels.?tier.orValue('small') in ['small', 'large']
       field: metadata.labels[tier]
       message: must be small or large
   companions:
-    - name: quota
+    quota:
       parent: Project.cloud.kubexcloud.com
       object:
         apiVersion: v1
@@ -27,7 +28,7 @@ config:
             ${object.metadata.labels.?tier.orValue('small') == 'large'
             ? {'pods': '200', 'requests.cpu': '64', 'requests.memory': '256Gi'}
             : {'pods': '20', 'requests.cpu': '4', 'requests.memory': '16Gi'}}
-    - name: limits
+    limits:
       parent: Project.cloud.kubexcloud.com
       object:
         apiVersion: v1

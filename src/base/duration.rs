@@ -26,6 +26,10 @@ impl Duration {
         Self::minutes(hours * 60)
     }
 
+    pub const fn nanoseconds(self) -> i64 {
+        self.0
+    }
+
     /// `None` if it is negative.
     pub fn unsigned(self) -> Option<std::time::Duration> {
         self.0.try_into().ok().map(std::time::Duration::from_nanos)

@@ -48,3 +48,13 @@ impl Display for Quoted<'_> {
         }
     }
 }
+
+/// The name that `text` is most likely a misspelling of.
+pub fn closest<'a>(text: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let text = Some(text).filter(|text| text.len() <= 100)?.to_ascii_lowercase();
+    let scored = names.map(|name| (strsim::osa_distance(&text, &name.to_ascii_lowercase()), name));
+    scored
+        .filter(|(distance, name)| *distance <= name.len().max(text.len()).div_ceil(3))
+        .min()
+        .map(|(_, name)| name)
+}

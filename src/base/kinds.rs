@@ -79,6 +79,11 @@ pub trait Apis: Sync {
     fn serves(&self, kind: &ApiKind) -> bool;
     /// `None` where nothing is known about the kind.
     fn is_namespaced(&self, kind: &ApiKind) -> Option<bool>;
+
+    /// The schema of a custom kind, where no API server will check objects against it.
+    fn schema(&self, _kind: &ApiKind) -> Option<super::openapi::Schema<'_>> {
+        None
+    }
 }
 
 impl ApiKind {

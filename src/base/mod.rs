@@ -13,6 +13,7 @@ pub mod managed_fields;
 pub mod names;
 pub mod numbers;
 mod object;
+pub mod openapi;
 mod problems;
 mod quantity;
 mod resource;
@@ -25,7 +26,7 @@ pub(crate) use self::error::message_error;
 pub use self::{
     digest::{sha256, short_sha256},
     duration::Duration,
-    error::{FormatError, Quoted},
+    error::{FormatError, Quoted, closest},
     json::{Cursor, decode},
     kinds::{
         ACCESS_REVIEWS, Apis, CONFIG_MAP, CONFIG_MAPS, CRDS, DEPLOYMENT, DEPLOYMENTS, EVENTS, GRANTS, LEASES,

@@ -24,6 +24,10 @@ impl Quantity {
         Self::milli(count * 1_000_000_000)
     }
 
+    pub const fn billionths(self) -> i128 {
+        self.0
+    }
+
     pub const fn is_whole(self) -> bool {
         self.0 % 1_000_000_000 == 0
     }

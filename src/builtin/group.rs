@@ -81,12 +81,12 @@ impl BuiltinDesired for Desired {
 
     fn wait(&mut self, group: &BuiltinGroup, message: impl Into<String>) {
         self.settled.remove(group.definition);
-        self.waiting.push(DefinitionProblem { definition: group.definition.into(), message: message.into() });
+        self.waiting.push(DefinitionProblem::new(group.definition, message));
     }
 
     fn fail(&mut self, group: &BuiltinGroup, message: impl Into<String>) {
         self.settled.remove(group.definition);
-        self.failed.push(DefinitionProblem { definition: group.definition.into(), message: message.into() });
+        self.failed.push(DefinitionProblem::new(group.definition, message));
     }
 
     fn add_home(&mut self, context: &BuiltinContext, group: &BuiltinGroup, namespace: Value) -> bool {

@@ -151,6 +151,10 @@ impl<T: TypedRules> Policy for TypedPolicy<T> {
         self.review(input, true)
     }
 
+    fn schema(&self) -> Option<Value> {
+        Some(crate::schema::openapi(T::SHAPE))
+    }
+
     fn unknown_fields(&self, object: &Value) -> Vec<Violation> {
         unknown_fields(object, T::SHAPE)
     }

@@ -1,26 +1,33 @@
 //! Expressions and templates: CEL with the Kubernetes libraries. No evaluation outruns its budget of steps.
 //!
-//! The `cel` crate parses, and supplies operators and functions. The walk over the tree is ours,
-//! because the crate's has no cost limit, visits maps in random order, copies the whole object for
-//! each field that it reads, and fails on `a.?b` where `b` is absent.
+//! The `cel-core` crate parses. The rest is here, because no crate has a limit on cost, and none gives Kubernetes's
+//! answers for regular expressions, durations, URLs and quantities. `tests/cluster/cel.rs` holds it against the API
+//! server.
 
+mod budget;
+mod compare;
 mod compile;
+mod datum;
 mod evaluate;
+mod json;
 mod library;
 mod literal;
+mod pattern;
+mod program;
 mod template;
-mod values;
+mod types;
 
 use std::{borrow::Cow, fmt, sync::Arc};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use self::compile::Program;
+use self::program::Program;
 pub use self::{
+    datum::Datum,
     evaluate::Scope,
     template::{Fault, Template, Text},
-    values::{Datum, from_json},
+    types::{FieldRead, Type},
 };
 use crate::base::message_error;
 
@@ -74,6 +81,15 @@ impl Expression {
         self.program.variables.contains(&variable)
     }
 
+    pub fn fields(&self) -> &[FieldRead] {
+        &self.program.fields
+    }
+
+    /// The type of its value, as far as that is known before it runs.
+    pub fn result(&self) -> Type {
+        self.program.result
+    }
+
     pub fn variables(&self) -> &[Variable] {
         &self.program.variables
     }
@@ -111,4 +127,6 @@ impl JsonSchema for Expression {
 }
 
 #[cfg(test)]
-mod tests;
+pub mod tests;
+#[cfg(test)]
+pub use self::library::names as function_names;

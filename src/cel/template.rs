@@ -9,7 +9,8 @@ use serde::{
 };
 use serde_json::Value;
 
-use super::{Expression, ExpressionError, Scope, Variable, literal::StringLiteral};
+use super::{Expression, ExpressionError, Scope, Type, Variable, literal::end_of_literal};
+use crate::base::openapi::SOME_TEXT;
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(untagged)]
@@ -24,13 +25,19 @@ pub enum Template {
 /// An evaluation that failed, and where.
 #[derive(Debug)]
 pub struct Fault {
-    path: String,
+    pub path: String,
     message: String,
+    /// The index in the list of `forEach`.
+    item: Option<usize>,
 }
 
 impl Fault {
     pub fn new(path: &str, message: impl Into<String>) -> Self {
-        Self { path: path.into(), message: message.into() }
+        Self { path: path.into(), message: message.into(), item: None }
+    }
+
+    pub fn of_item(self, item: Option<usize>) -> Self {
+        Self { item, ..self }
     }
 
     /// Puts a key or an `[index]` in front of the path.
@@ -42,6 +49,7 @@ impl Fault {
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.item.map_or(Ok(()), |index| write!(f, "item {index}: "))?;
         write!(f, "{}: {}", self.path, self.message)
     }
 }
@@ -64,6 +72,37 @@ impl Template {
                     Ok((key.clone(), field.render(scope).map_err(|fault| fault.under(key))?))
                 });
                 values.filter(|entry| !matches!(entry, Ok((_, Value::Null)))).collect()
+            }
+        }
+    }
+
+    /// What it gives, as far as that is known before it runs. A value of unknown type is null.
+    pub fn outline(&self) -> Value {
+        match self {
+            Self::Scalar(value) => value.clone(),
+            Self::List(items) => items.iter().map(Self::outline).collect(),
+            Self::Map(fields) => fields.iter().map(|(key, field)| (key, field.outline())).collect(),
+            Self::Text(text) => match (self.literal(), text.whole().map(Expression::result)) {
+                (Some(literal), _) => literal.into(),
+                (_, None | Some(Type::String)) => SOME_TEXT.into(),
+                (_, Some(Type::Bool)) => true.into(),
+                _ => Value::Null,
+            },
+        }
+    }
+
+    /// Each string as it was written, with its path, which starts with `path`.
+    pub fn texts(&self, path: &str) -> Vec<(String, &Text)> {
+        match self {
+            Self::Scalar(_) => Vec::new(),
+            Self::Text(text) => vec![(path.into(), text)],
+            Self::List(items) => items
+                .iter()
+                .enumerate()
+                .flat_map(|(index, item)| item.texts(&format!("{path}[{index}]")))
+                .collect(),
+            Self::Map(fields) => {
+                fields.iter().flat_map(|(key, field)| field.texts(&format!("{path}.{key}"))).collect()
             }
         }
     }
@@ -91,18 +130,10 @@ impl Template {
 
     /// Each expression with its path, which starts with `path`.
     pub fn expressions(&self, path: &str) -> Vec<(String, &Expression)> {
-        match self {
-            Self::Scalar(_) => Vec::new(),
-            Self::Text(text) => text.expressions().map(|expression| (path.into(), expression)).collect(),
-            Self::List(items) => items
-                .iter()
-                .enumerate()
-                .flat_map(|(index, item)| item.expressions(&format!("{path}[{index}]")))
-                .collect(),
-            Self::Map(fields) => {
-                fields.iter().flat_map(|(key, field)| field.expressions(&format!("{path}.{key}"))).collect()
-            }
-        }
+        let texts = self.texts(path).into_iter();
+        texts
+            .flat_map(|(path, text)| text.expressions().map(move |expression| (path.clone(), expression)))
+            .collect()
     }
 
     pub fn reads(&self, variable: Variable) -> bool {
@@ -164,6 +195,10 @@ impl Text {
         })
     }
 
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
     fn whole(&self) -> Option<&Expression> {
         let [Piece::Computed(expression)] = self.pieces.as_slice() else { return None };
         Some(expression)
@@ -203,7 +238,8 @@ fn split_at_closing_brace(text: &str) -> Option<(&str, &str)> {
             b'}' if depth == 0 => return Some((text.get(..at)?, text.get(at + 1..)?)),
             b'}' => depth -= 1,
             b'{' => depth += 1,
-            b'"' | b'\'' => at = StringLiteral::at(text, at)?.end - 1,
+            b'/' if text.get(at..)?.starts_with("//") => at += text.get(at..)?.find('\n').unwrap_or(0),
+            b'"' | b'\'' => at = end_of_literal(text, at)? - 1,
             _ => {}
         }
         at += 1;

@@ -2,12 +2,15 @@ use serde_json::{Value, json};
 
 use super::*;
 
-fn run(source: &str) -> Result<Value, ExpressionError> {
+pub fn run(source: &str) -> Result<Value, ExpressionError> {
     let object = json!({
         "metadata": {"name": "démo", "labels": {"b": "2", "a": "1", "d": "4", "c": "3"}},
         "spec": {"size": 3, "gone": null, "members": [{"name": "x", "role": "admin"}, {"name": "y"}]},
     });
-    Scope::new(&from_json(&object), "tenant").json(&Expression::compile(source)?)
+    let mut scope = Scope::default();
+    scope.set(Variable::Object, (&object).into());
+    scope.set(Variable::Creator, "tenant".into());
+    scope.json(&Expression::compile(source)?)
 }
 
 #[test]
@@ -46,6 +49,11 @@ fn expressions_mean_what_they_do_in_kubernetes() {
             json!(["\"'", "'\"", "\\d\\", "a\"b", "\\é\n"]),
         ),
         ("[string(has(object.metadata)), bool('False'), bool(true)]", json!(["true", false, true])),
+        ("['bb', 'a', 'ccc'].sortBy(s, size(s))", json!(["a", "bb", "ccc"])),
+        ("[3, 1, 2, 1].sort().distinct().reverse().slice(0, 2)", json!([3, 2])),
+        ("[[[1]], [], [[2]]].flatten() + [[[3]]].flatten(2)", json!([[1], [2], 3])),
+        ("cel.bind(n, object.spec.size, n * n) + cel.bind(unused, 1 / 0, 1)", json!(10)),
+        ("fromYaml('{pods: 20, on: yes}')", json!({"pods": 20, "true": true})),
         ("[2.0, 2.5]", json!([2, 2.5])),
         ("lists.range(20000).map(x, x).size()", json!(20000)),
     ] {
@@ -67,8 +75,17 @@ fn mistakes_that_need_no_object_fail_to_compile() {
         ("creator.matches('(')", "invalid regular expression"),
         ("object.status.ready", "cannot read `status`"),
         ("object[?'status']", "cannot read `status`"),
+        ("1 + 'a'", "`+` does not apply to (int, string)"),
+        ("1 == 'a'", "`==` compares a value of type int with one of type string"),
+        ("object.?spec.size == 3", "of type optional with one of type int"),
+        ("'a' < 1", "`<` does not apply to (string, int)"),
+        ("creator ? 1 : 2", "expected a value of type bool, got one of type string"),
+        ("creator.trim('-')", "the number of arguments of `trim` is 0, not 1"),
+        ("creator.startWith('a')", "did you mean `startsWith`?"),
+        ("[1].map(x)", "`map` does not take 1 arguments"),
+        ("duration('1h 900h')", "is not a duration"),
         ("Pod{name: 'a'}", "no message types"),
-        (&format!("{}1{}", "(".repeat(2000), ")".repeat(2000)), "invalid expression"),
+        (&format!("{}1{}", "(".repeat(2000), ")".repeat(1999)), "invalid expression"),
         (&format!("1{}", "+1".repeat(2000)), "at most 64 operations"),
         (&format!("object{}", ".a".repeat(2000)), "at most 64 operations"),
         (&"1".repeat(5000), "at most 4096 bytes"),
@@ -88,12 +105,11 @@ fn a_failure_says_why_without_printing_the_object() {
         ("int(object.spec)", "`int` does not apply to (map)"),
         ("1 / 0", "division by zero"),
         ("9223372036854775807 + 1", "`+` overflows"),
-        ("creator ? 1 : 2", "expected true or false, got a value of type string"),
+        ("dyn(creator) ? 1 : 2", "expected true or false, got a value of type string"),
         ("[0].all(x, 1 / x == 1)", "division by zero"),
-        ("'%s'.format([object.spec])", "`format` cannot print a map"),
         ("[object.spec].join()", "`join` takes a list of strings"),
-        ("string(quantity('1e-2000000000'))", "the quantity's exponent is out of range"),
-        ("'%.99999f'.format([1.0])", "`format` cannot handle these values"),
+        ("quantity('1e2000000000')", "the quantity is too large"),
+        ("'%.99999f'.format([1.0])", "`format` prints at most 1000 digits"),
         ("duration('1s')", "the result is of type duration: convert it with string()"),
     ] {
         assert_eq!(run(source), Err(expected.into()), "{source}");
@@ -111,6 +127,8 @@ fn work_is_bounded_however_it_grows() {
         format!("[{text}].map(s, s.replace('', s))"),
         format!("[{text}].map(s, s.split('').join(s))"),
         "lists.range(100000).distinct()".into(),
+        r"lists.range(150).map(i, 'a'.find(r'^\pL{1,20}$' + string(i)))".into(),
+        format!("[{text}].map(s, s.findAll('.*z|.'))"),
     ] {
         assert_eq!(run(&source), Err("the work exceeds the limit of 1000000 steps".into()), "{source}");
     }
@@ -121,4 +139,9 @@ fn the_deepest_expression_fits_a_small_stack() {
     let source = format!("[1]{}", ".map(x, [x][0])".repeat(57));
     let thread = std::thread::Builder::new().stack_size(512 << 10).spawn(move || run(&source));
     assert_eq!(thread.unwrap().join().unwrap(), Ok(json!([1])));
+}
+
+#[test]
+fn a_written_pattern_is_compiled_once_and_so_is_cheap() {
+    assert_eq!(run(r"lists.range(20000).map(i, 'abc'.find(r'^\w{1,20}$')).size()"), Ok(json!(20000)));
 }

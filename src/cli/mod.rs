@@ -2,6 +2,8 @@
 //!
 //! Every command exits with 0 if all is well, 1 if it has findings, and 2 if it could not run.
 
+#[cfg(test)]
+mod cel_cases;
 mod check;
 mod cleanup;
 mod diff;
@@ -15,6 +17,7 @@ mod manifests;
 mod render;
 mod serve;
 mod status;
+mod test;
 
 use std::{
     io::Write,
@@ -50,6 +53,7 @@ enum Command {
     Serve(serve::Options),
     Check(check::Options),
     Render(render::Options),
+    Test(test::Options),
     Status(status::Options),
     Diff(diff::Options),
     Doctor(doctor::Options),
@@ -76,6 +80,7 @@ pub fn run() -> ExitCode {
         Command::Serve(options) => serve::run(options),
         Command::Check(options) => check::run(options),
         Command::Render(options) => render::run(options),
+        Command::Test(options) => test::run(options),
         Command::Status(options) => status::run(options),
         Command::Diff(options) => diff::run(options),
         Command::Doctor(options) => doctor::run(options),
@@ -111,16 +116,38 @@ fn parse_config(text: &str) -> Result<Config, ConfigError> {
     Config::parse(text, std::env::var("INGRESS_NAMESPACE").ok().as_deref())
 }
 
-fn load_config(file: Option<&Path>) -> Result<Config, CommandError> {
-    let Some(file) = file else { return Ok(parse_config("").map_err(|error| error.0)?) };
-    let name = file.display();
+fn read_text(file: &Path) -> Result<(String, String), CommandError> {
+    let name = file.display().to_string();
     let bytes = std::fs::read(file).map_err(|error| format!("cannot read {name}: {error}"))?;
-    // Follows a byte order mark, so that a file saved as UTF-16 works.
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if malformed {
-        return Err(format!("{name} is not valid text: save it as UTF-8").into());
+    let text = manifests::decode(bytes).map_err(|error| format!("{name}: {error}"))?;
+    Ok((name, text))
+}
+
+/// Trellis's configuration, in either form.
+#[derive(Args, Clone, Default)]
+#[group(multiple = false)]
+struct ConfigOptions {
+    /// Trellis's configuration: what the chart's values have under `config`
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The chart's values. Several files merge as in Helm
+    #[arg(long, short = 'f', value_name = "FILE")]
+    values: Vec<PathBuf>,
+}
+
+impl ConfigOptions {
+    fn is_given(&self) -> bool {
+        self.config.is_some() || !self.values.is_empty()
     }
-    parse_config(&text).map_err(|error| format!("{name}: {error}").into())
+
+    /// With no file, every key has its default.
+    fn load(&self) -> Result<Config, CommandError> {
+        let files =
+            self.config.iter().chain(&self.values).map(|file| read_text(file)).collect::<Result<_, _>>()?;
+        let ingress_namespace = std::env::var("INGRESS_NAMESPACE").ok();
+        Ok(Config::load(files, !self.values.is_empty(), ingress_namespace.as_deref())
+            .map_err(|error| error.0)?)
+    }
 }
 
 /// Where Trellis is installed.

@@ -24,6 +24,9 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
+    /// Files, folders, or - for standard input
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<std::path::PathBuf>,
     #[command(flatten)]
     sources: Sources,
     /// APIs that the cluster serves besides Kubernetes's own, as group/version or group/version/Kind
@@ -45,11 +48,12 @@ enum Output {
 const EXAMPLES: &str = "Examples:
   trellis render project.yaml
   trellis render --api-versions cilium.io/v2 project.yaml
-  trellis render --config config.yaml --project dev shoot.yaml";
+  trellis render --values values.yaml --project dev shoot.yaml";
 
 pub fn run(options: Options) -> Outcome {
-    let inputs = InputFiles::open(&options.sources.paths);
+    let inputs = InputFiles::open(&options.paths);
     let session = Session::new(&options.sources, &inputs, None, Some(options.api_versions))?;
+    session.print_remarks()?;
     let printer = Printer::new(Format::Text, &std::io::stderr());
     let (mut tally, mut parents) = (Tally::default(), Vec::new());
     for piece in inputs.pieces() {
@@ -63,13 +67,7 @@ pub fn run(options: Options) -> Outcome {
         let _ = write!(std::io::stderr(), "{}", printer.closing(&tally));
     }
 
-    // Secrets are left out, so that no value of one is ever copied into the output.
-    let others = inputs.pieces().flatten().flat_map(|piece| session.read(&piece).others);
-    let known = others
-        .chain(parents.iter().map(|parent| parent.object.clone()))
-        .map(|object| (ObjectRef::of(&object), object));
-    let known = known.filter(|(id, _)| id.kind != SECRET).collect();
-
+    let known = known_objects(&session, &inputs, &parents);
     let (mut objects, mut all_derived) = (Vec::new(), true);
     for parent in parents {
         all_derived &= add_family(&session, parent, &known, &mut objects);
@@ -79,6 +77,19 @@ pub fn run(options: Options) -> Outcome {
         Output::Json => format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": objects})),
     })?;
     Ok(ExitCode::from(tally.exit_code().max((!all_derived).into())))
+}
+
+/// What a generator may read of the files. Secrets are left out, so that no value of one is ever copied into the output.
+pub fn known_objects(
+    session: &Session,
+    inputs: &InputFiles,
+    parents: &[Judged],
+) -> BTreeMap<ObjectRef, Value> {
+    let others = inputs.pieces().flatten().flat_map(|piece| session.read(&piece).others);
+    let known = others
+        .chain(parents.iter().map(|parent| parent.object.clone()))
+        .map(|object| (ObjectRef::of(&object), object));
+    known.filter(|(id, _)| id.kind != SECRET).collect()
 }
 
 /// Adds the parent and its companions, unless admission would refuse it for one of them.
@@ -92,7 +103,7 @@ fn add_family(
     let desired = session.derive(&kind, &mut object, known);
     for (state, problems) in [("waiting", &desired.waiting), ("error", &desired.failed)] {
         for problem in problems {
-            let line = format!("{state}: {}: {}", ObjectRef::of(&object), problem.message);
+            let line = format!("{state}: {}: {}", ObjectRef::of(&object), session.config.explain(problem));
             let _ = writeln!(std::io::stderr(), "{}", printable(&line));
         }
     }

@@ -12,7 +12,7 @@ use tokio::{
 };
 use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 
-use super::{ClusterOptions, Outcome, load_config};
+use super::{ClusterOptions, ConfigOptions, Outcome};
 use crate::{
     base::{FormatError, Span},
     cli::CommandError,
@@ -72,7 +72,7 @@ fn span(text: &str) -> Result<Span, FormatError> {
 }
 
 pub fn run(options: Options) -> Outcome {
-    let config = load_config(options.config.as_deref())?;
+    let config = ConfigOptions { config: options.config.clone(), values: Vec::new() }.load()?;
     start_logging();
     for warning in config.warnings() {
         tracing::warn!(warning, "the configuration is unwise");

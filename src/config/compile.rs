@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::Config;
+use super::{Config, ConfigError, load::report};
 use crate::{
     base::{Problems, short_sha256},
     builtin,
-    definitions::Definitions,
-    model::Catalog,
+    definitions::{CustomSchemas, Definitions},
+    model::{Catalog, DefinitionProblem},
     runtime,
 };
 
@@ -55,6 +55,9 @@ impl Config {
         self.limits.check(problems);
         let catalog = self.catalog();
         self.definitions().check(&catalog, problems);
+        if problems.0.is_empty() {
+            problems.0.extend(self.definitions().conformity(&catalog, &|kind| catalog.schema(kind)).errors.0);
+        }
         // A definition of its own parent's kind has been reported with its line.
         if let Some(cycle) = catalog.find_cycle().filter(|cycle| cycle.len() > 1) {
             let kinds = cycle.join(" and ");
@@ -77,6 +80,52 @@ impl Config {
             .filter(|definition| catalog.admitted().all(|kind| kind.id != definition.parent));
         let unused = unused
             .map(|one| format!("definition {:?} has no effect: {} is switched off", one.name, one.parent));
-        general.map(Into::into).chain(unused).collect()
+        general
+            .map(Into::into)
+            .chain(unused)
+            .chain(self.doubts(&catalog, &|kind| catalog.schema(kind)))
+            .collect()
+    }
+
+    /// The kinds of the objects that definitions give.
+    pub fn kinds_of_objects(&self) -> std::collections::BTreeSet<crate::base::ApiKind> {
+        self.companions
+            .iter()
+            .filter(|definition| !definition.retired)
+            .filter_map(|definition| definition.kind())
+            .collect()
+    }
+
+    fn doubts(&self, catalog: &Catalog, schemas: CustomSchemas) -> Vec<String> {
+        let found = self.definitions().conformity(catalog, schemas).warnings.0;
+        found.iter().map(|(path, message)| self.origins.describe(path, message)).collect()
+    }
+
+    /// Holds the configuration against more schemas than are built in. Returns the warnings that this adds.
+    pub fn check_against(
+        &self,
+        catalog: &Catalog,
+        schemas: CustomSchemas,
+    ) -> Result<Vec<String>, ConfigError> {
+        let errors = self.definitions().conformity(catalog, schemas).errors;
+        if !errors.0.is_empty() {
+            return Err(report(&errors, &self.origins));
+        }
+        let (known, mut warnings) = (self.warnings(), self.doubts(catalog, schemas));
+        warnings.retain(|warning| !known.contains(warning));
+        Ok(warnings)
+    }
+
+    pub fn forget_origins(&mut self) {
+        self.origins = Arc::default();
+    }
+
+    /// The problem's message, with the place in the user's file where the definition has its cause.
+    pub fn explain(&self, problem: &DefinitionProblem) -> String {
+        let index = self.companions.iter().position(|definition| definition.name == problem.definition);
+        match index.and_then(|index| self.origins.locate(&format!("companions[{index}].{}", problem.field))) {
+            Some((file, line)) if !file.is_empty() => format!("{} ({file}, line {line})", problem.message),
+            _ => problem.message.clone(),
+        }
     }
 }

@@ -1,8 +1,8 @@
 //! Reading the configuration. Each mistake is reported with its line and path.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Config, schema};
+use super::{Config, origins::Origins, schema};
 use crate::base::{
     Problems, Quoted, conforms, message_error, names,
     yaml::{self, Document},
@@ -16,15 +16,45 @@ message_error! {
 /// More would bury the first.
 const MAX_REPORTED: usize = 20;
 
+/// The lists that may also be written as a map, so that several values files merge. With each, the field that
+/// an entry's key stands for.
+pub const KEYED_LISTS: [(&str, &str); 3] = [("companions", "name"), ("rules", "name"), ("defaults", "name")];
+
+/// Keys of the chart's values that the configuration does not have.
+const OF_THE_CHART: [&str; 6] = ["config", "guards", "image", "crds", "replicas", "webhook"];
+
 impl Config {
     /// `ingress_namespace` is the value of `$INGRESS_NAMESPACE`.
     pub fn parse(text: &str, ingress_namespace: Option<&str>) -> Result<Self, ConfigError> {
-        let mut documents = yaml::parse(text).map_err(|error| error.to_string())?;
-        if documents.len() > 1 {
-            return Err(format!("there are {} documents: a configuration is one", documents.len()).into());
+        Self::load(vec![(String::new(), text.into())], false, ingress_namespace)
+    }
+
+    /// Each file is a name and a text. If they `are_values`, they are the chart's, and merge as in Helm.
+    pub fn load(
+        files: Vec<(String, String)>,
+        are_values: bool,
+        ingress_namespace: Option<&str>,
+    ) -> Result<Self, ConfigError> {
+        let (mut origins, mut merged) = (Origins { are_values, ..Origins::default() }, json!({}));
+        for (name, text) in files {
+            let named = |error: String| if name.is_empty() { error } else { format!("{name}: {error}") };
+            let Some(mut document) = only_document(&text).map_err(|error| named(error.0))? else { continue };
+            let value = document.value.take();
+            let is_bare = || {
+                Self::schema()["properties"].as_object().is_some_and(|keys| {
+                    keys.keys().any(|key| key != "certificates" && value.get(key).is_some())
+                })
+            };
+            if are_values && (!value.is_object() || is_bare()) {
+                return Err(named("this is not the chart's values: put the configuration under `config`, or give it to --config".into()).into());
+            }
+            merge(&mut merged, value);
+            origins.files.push((name, text, document));
         }
+        let document = if are_values { merged["config"].take() } else { merged };
         let mut config =
-            documents.pop().map_or_else(|| Ok(Self::default()), |document| read(text, &document))?;
+            Self::from_document(document, &mut origins).map_err(|problems| report(&problems, &origins))?;
+        config.origins = origins.into();
         if config.projects.ingress_namespace.is_empty() {
             let fallback = ingress_namespace.filter(|name| !name.is_empty()).unwrap_or("kube-system");
             conforms(fallback, &names::LABEL).map_err(|reason| format!("$INGRESS_NAMESPACE: {reason}"))?;
@@ -33,12 +63,18 @@ impl Config {
         Ok(config)
     }
 
-    fn from_document(mut document: Value) -> Result<Self, Problems> {
-        let mut problems = Problems::default();
-        if document.get("config").is_some() {
-            problems
-                .add("config", "this looks like the chart's values: give only what stands under `config`");
+    fn from_document(document: Value, origins: &mut Origins) -> Result<Self, Problems> {
+        let (mut problems, mut document) =
+            (Problems::default(), if document.is_null() { json!({}) } else { document });
+        if let Some(key) = OF_THE_CHART.iter().find(|key| !origins.are_values && document.get(key).is_some())
+        {
+            problems.add(key, "this looks like the chart's values: give it to --values, or give only what stands under `config`");
             return Err(problems);
+        }
+        for (section, key_field) in KEYED_LISTS {
+            origins.keys.extend(
+                document.get_mut(section).and_then(|list| unkey(list, key_field)).map(|keys| (section, keys)),
+            );
         }
         schema::tidy(&mut document, &Self::schema(), "", &mut problems);
         if !problems.0.is_empty() {
@@ -61,23 +97,48 @@ impl Config {
     }
 }
 
-fn read(text: &str, document: &Document) -> Result<Config, ConfigError> {
-    let line_at = |offset| yaml::line_column(text, offset).0;
-    if let Some((key, place)) = document.duplicates.first() {
-        return Err(format!("line {}: {} is set twice: keep one", line_at(place.start), Quoted(key)).into());
+fn only_document(text: &str) -> Result<Option<Document>, ConfigError> {
+    let mut documents = yaml::parse(text).map_err(|error| error.to_string())?;
+    if documents.len() > 1 {
+        return Err(format!("there are {} documents: a configuration is one", documents.len()).into());
+    } else if let Some((key, place)) = documents.first().and_then(|document| document.duplicates.first()) {
+        return Err(format!(
+            "line {}: {} is set twice: keep one",
+            yaml::line_column(text, place.start).0,
+            Quoted(key)
+        )
+        .into());
     }
-    Config::from_document(document.value.clone())
-        .map_err(|problems| report(&problems, |path| line_at(document.locate_key(path).start)).into())
+    Ok(documents.pop())
 }
 
-fn report(problems: &Problems, line_of: impl Fn(&str) -> usize) -> String {
-    let mut located: Vec<_> =
-        problems.0.iter().take(MAX_REPORTED).map(|problem| (line_of(&problem.0), problem)).collect();
-    located.sort_by_key(|(line, _)| *line);
-    let lines = located.into_iter().map(|(line, (path, message))| {
-        let separator = if path.is_empty() { "" } else { ": " };
-        format!("line {line}: {path}{separator}{message}").replace(char::is_control, " ")
-    });
+/// Maps merge, and anything else replaces. Unlike in a merge patch a null stays, as it does under Helm's `config`.
+fn merge(earlier: &mut Value, later: Value) {
+    match (earlier, later) {
+        (Value::Object(fields), Value::Object(more)) => {
+            more.into_iter().for_each(|(key, value)| merge(fields.entry(key).or_insert(Value::Null), value));
+        }
+        (earlier, later) => *earlier = later,
+    }
+}
+
+/// Turns a map into the list of its entries, in the order of their keys, and returns those. A null entry is left out.
+fn unkey(list: &mut Value, key_field: &str) -> Option<Vec<String>> {
+    let entries = std::mem::take(list.as_object_mut()?).into_iter().filter(|(_, entry)| !entry.is_null());
+    let (keys, mut entries): (Vec<_>, Vec<_>) = entries.unzip();
+    for (key, entry) in
+        keys.iter().zip(&mut entries).filter(|(_, entry)| entry.is_object() && entry[key_field].is_null())
+    {
+        entry[key_field] = key.as_str().into();
+    }
+    *list = entries.into();
+    Some(keys)
+}
+
+pub(super) fn report(problems: &Problems, origins: &Origins) -> ConfigError {
+    let mut shown: Vec<_> = problems.0.iter().take(MAX_REPORTED).collect();
+    shown.sort_by_cached_key(|(path, _)| origins.locate(path));
+    let lines = shown.into_iter().map(|(path, message)| origins.describe(path, message));
     let rest = problems.0.len().saturating_sub(MAX_REPORTED);
-    lines.chain((rest > 0).then(|| format!("and {rest} more"))).collect::<Vec<_>>().join("\n  ")
+    lines.chain((rest > 0).then(|| format!("and {rest} more"))).collect::<Vec<_>>().join("\n  ").into()
 }

@@ -5,6 +5,7 @@
 
 mod compile;
 mod load;
+mod origins;
 mod schema;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::load::ConfigError;
+#[cfg(test)]
+pub use self::load::KEYED_LISTS;
 use crate::{
     base::Span,
     builtin::{Aws, Builtins, Infrastructures, Projects, Seed, Shoots},
@@ -48,12 +51,14 @@ pub struct Config {
     pub reconciler: Reconciler,
     pub certificates: Certificates,
     pub limits: Limits,
-    /// Companions of your own.
+    /// Companions of your own. Like `rules` and `defaults`, it is a list, or a map from each name to its entry.
     pub companions: Vec<Definition>,
     /// Rules of your own. They are reported with the built-in violations.
     pub rules: Vec<Rule>,
     /// Defaults of your own. They apply in order, and take precedence over the built-in ones.
     pub defaults: Vec<FieldDefault>,
+    #[serde(skip)]
+    pub origins: std::sync::Arc<origins::Origins>,
 }
 
 impl Default for Config {
@@ -76,6 +81,7 @@ impl Default for Config {
             companions: Vec::new(),
             rules: Vec::new(),
             defaults: Vec::new(),
+            origins: Default::default(),
         }
     }
 }

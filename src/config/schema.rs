@@ -73,6 +73,10 @@ fn tidy_fields(fields: &mut Map<String, Value>, schema: &Value, path: &str, prob
     let before = problems.0.len();
     fields.retain(|key, value| {
         match known.map_or(Ok(&schema["additionalProperties"]), |known| known.get(key).ok_or(known)) {
+            // Dropping the label would make the selector match more than was meant.
+            Ok(_) if value.is_null() && path.ends_with("matchLabels") => {
+                problems.add(&at(key), "has no value: give one, or use matchExpressions with Exists");
+            }
             Ok(_) if value.is_null() => return false,
             Ok(schema) => tidy(value, schema, &at(key), problems),
             Err(known) => problems.add(&at(key), format!("unknown key: {}", advice(key, known.keys()))),
@@ -88,8 +92,7 @@ fn tidy_fields(fields: &mut Map<String, Value>, schema: &Value, path: &str, prob
 
 fn advice<'a>(wrong: &str, known: impl Iterator<Item = &'a String>) -> String {
     let known: Vec<_> = known.map(String::as_str).collect();
-    let distance = |key: &&&str| strsim::damerau_levenshtein(&key.to_lowercase(), &wrong.to_lowercase());
-    match known.iter().min_by_key(distance).filter(|key| distance(key) <= 2) {
+    match crate::base::closest(wrong, known.iter().copied()) {
         Some(near) => format!("did you mean {near}?"),
         None => format!("the keys here are {}", known.join(", ")),
     }

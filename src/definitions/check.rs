@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     base::{ApiKind, Operator, Problems, Selector, names},
-    cel::{Expression, Template, Variable},
+    cel::{Expression, Template, Type, Variable},
     model::{Catalog, ParentKind, marks},
 };
 
@@ -45,14 +45,13 @@ fn check_name<'a>(path: &str, name: &'a str, seen: &mut BTreeSet<&'a str>, probl
 
 fn check_definition(path: &str, definition: &Definition, parent: &ParentKind, problems: &mut Problems) {
     let at = |key: &str| format!("{path}.{key}");
-    let mut variables = vec![Variable::Object, Variable::Home, Variable::Creator];
-    check_selector(&format!("{path}.selector"), &definition.selector, problems);
-    check_variables(
-        keyed(path, [("when", &definition.when), ("forEach", &definition.for_each)]),
-        &variables,
-        problems,
-    );
-    check_home(path, definition, parent, &variables, problems);
+    check_selector(&at("selector"), &definition.selector, problems);
+    let variables = [Variable::Object, Variable::Home, Variable::Creator, Variable::Item];
+    let has_item = |(key, _): &(String, _)| definition.for_each.is_some() && key.starts_with("object");
+    let (with_item, others) = definition.expressions().into_iter().partition(has_item);
+    check_expressions(path, with_item, &variables, problems);
+    check_expressions(path, others, &variables[..variables.len() - 1], problems);
+    check_home(path, definition, parent, problems);
     if let Some(name) = &definition.replaces {
         let fits = parent.groups.iter().any(|group| group.is_replaceable && group.name() == name);
         let message = format!("this is no group that a definition for {} can replace", definition.parent);
@@ -69,18 +68,10 @@ fn check_definition(path: &str, definition: &Definition, parent: &ParentKind, pr
         problems.refuse_if(definition.for_each.is_some(), &at("forEach"), "needs `object`");
         return problems.refuse_if(definition.replaces.is_some(), &at("replaces"), "needs `object`");
     };
-    variables.extend(definition.for_each.is_some().then_some(Variable::Item));
-    check_variables(object.expressions(&at("object")), &variables, problems);
     check_object(&at("object"), object, definition, parent, problems);
 }
 
-fn check_home(
-    path: &str,
-    definition: &Definition,
-    parent: &ParentKind,
-    variables: &[Variable],
-    problems: &mut Problems,
-) {
+fn check_home(path: &str, definition: &Definition, parent: &ParentKind, problems: &mut Problems) {
     let Some(home) = &definition.home else { return };
     let at = |key: &str| format!("{path}.{key}");
     let unwritten = parent.home.as_ref().is_none_or(|home| !home.is_written);
@@ -93,7 +84,6 @@ fn check_home(
         "cannot be true with `home`: only whole objects are kept",
     );
     for (section, template) in home.sections() {
-        check_variables(template.expressions(&at(&format!("home.{section}"))), variables, problems);
         check_entries(&at("home"), section, template, problems);
     }
 }
@@ -191,17 +181,17 @@ fn check_entries(path: &str, section: &str, template: &Template, problems: &mut 
 
 fn check_rule(path: &str, rule: &Rule, problems: &mut Problems) {
     check_selector(&format!("{path}.selector"), &rule.selector, problems);
-    let mut expressions = keyed(path, [("when", &rule.when)]);
-    expressions.push((format!("{path}.expression"), &rule.expression));
-    expressions.extend(rule.message.expressions().map(|expression| (format!("{path}.message"), expression)));
-    check_variables(expressions, &[Variable::Object, Variable::OldObject, Variable::Creator], problems);
+    check_expressions(
+        path,
+        rule.expressions(),
+        &[Variable::Object, Variable::OldObject, Variable::Creator],
+        problems,
+    );
 }
 
 fn check_default(path: &str, default: &FieldDefault, problems: &mut Problems) {
     check_selector(&format!("{path}.selector"), &default.selector, problems);
-    let mut expressions = keyed(path, [("when", &default.when)]);
-    expressions.extend(default.value.expressions(&format!("{path}.value")));
-    check_variables(expressions, &[Variable::Object, Variable::Creator], problems);
+    check_expressions(path, default.expressions(), &[Variable::Object, Variable::Creator], problems);
     let keys = default.field.steps.iter().map(|step| if let Step::Key(key) = step { key } else { "*" });
     let field = format!("{path}.field");
     match keys.collect::<Vec<&str>>().as_slice() {
@@ -240,17 +230,20 @@ fn check_selector(path: &str, selector: &Selector, problems: &mut Problems) {
     }
 }
 
-fn keyed<'a, const N: usize>(
-    path: &str,
-    keys: [(&str, &'a Option<Expression>); N],
-) -> Vec<(String, &'a Expression)> {
-    keys.into_iter()
-        .filter_map(|(key, expression)| Some((format!("{path}.{key}"), expression.as_ref()?)))
-        .collect()
-}
-
-fn check_variables(expressions: Vec<(String, &Expression)>, allowed: &[Variable], problems: &mut Problems) {
-    for (path, expression) in expressions {
+fn check_expressions(
+    entry: &str,
+    expressions: Vec<(String, &Expression)>,
+    allowed: &[Variable],
+    problems: &mut Problems,
+) {
+    for (key, expression) in expressions {
+        let (path, result) = (format!("{entry}.{key}"), expression.result());
+        let is_condition = key == "when" || key == "expression";
+        problems.refuse_if(
+            is_condition && !result.fits(Type::Bool),
+            &path,
+            format!("must give true or false, not a value of type {result}"),
+        );
         for variable in expression.variables().iter().filter(|variable| !allowed.contains(variable)) {
             let known: Vec<_> = allowed.iter().map(|variable| variable.name()).collect();
             problems

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{
-    placement,
+    conformity, placement,
     schema::{Definition, HomeMetadata},
     view::{self, View},
 };
@@ -24,11 +24,13 @@ const MAX_OBJECTS: usize = 256;
 enum Stop {
     Wait(String),
     Fail(String),
+    /// It fails at one place in the definition.
+    FailAt(Fault),
 }
 
 impl From<Fault> for Stop {
     fn from(fault: Fault) -> Self {
-        Self::Fail(fault.to_string())
+        Self::FailAt(fault)
     }
 }
 
@@ -108,25 +110,31 @@ fn accept(answer: Answer, replaced: Option<&str>, desired: &mut Desired) {
 
 fn report(definition: &Definition, stop: Stop, replaced: Option<&str>, desired: &mut Desired) {
     let name = &definition.name;
-    let problem = |message| DefinitionProblem { definition: name.clone(), message };
-    match stop {
+    let (field, reason) = match stop {
         // The parent is admitted, so a built-in that was to be replaced stands in.
-        Stop::Wait(reason) => desired.waiting.push(problem(format!("definition {name:?} waits: {reason}"))),
-        Stop::Fail(reason) => {
-            let problem = problem(format!("definition {name:?} failed: {reason}"));
-            if !definition.keep {
-                desired.settled.insert(name.clone(), PrunePolicy::RevokeGrants);
-            }
-            if !definition.required {
-                return desired.waiting.push(problem);
-            }
-            desired.failed.push(problem);
-            // A new parent is refused. A stored one keeps whichever of the two it has.
-            if let Some(builtin) = replaced {
-                withdraw(builtin, desired);
-                desired.settled.remove(builtin);
-            }
+        Stop::Wait(reason) => {
+            return desired
+                .waiting
+                .push(DefinitionProblem::new(name, format!("definition {name:?} waits: {reason}")));
         }
+        Stop::Fail(reason) => (String::new(), reason),
+        Stop::FailAt(fault) => (fault.path.clone(), fault.to_string()),
+    };
+    let problem = DefinitionProblem {
+        field,
+        ..DefinitionProblem::new(name, format!("definition {name:?} failed: {reason}"))
+    };
+    if !definition.keep {
+        desired.settled.insert(name.clone(), PrunePolicy::RevokeGrants);
+    }
+    if !definition.required {
+        return desired.waiting.push(problem);
+    }
+    desired.failed.push(problem);
+    // A new parent is refused. A stored one keeps whichever of the two it has.
+    if let Some(builtin) = replaced {
+        withdraw(builtin, desired);
+        desired.settled.remove(builtin);
     }
 }
 
@@ -136,18 +144,18 @@ fn withdraw(name: &str, desired: &mut Desired) {
     desired.failed.retain(|problem| problem.definition != name);
 }
 
-struct Evaluation<'a> {
+struct Evaluation<'a, 'p> {
     definition: &'a Definition,
     /// The built-in group whose place it takes.
     replaced: Option<&'a str>,
-    view: &'a View<'a>,
+    view: &'a View<'p>,
     context: &'a Context<'a>,
     desired: &'a Desired,
     /// How many more objects the parent may get.
     room: usize,
 }
 
-impl Evaluation<'_> {
+impl Evaluation<'_, '_> {
     /// `None` if the definition does not match.
     fn answer(&self) -> Result<Option<Answer>, Stop> {
         let definition = self.definition;
@@ -229,10 +237,22 @@ impl Evaluation<'_> {
             let item = items.as_ref().and_then(|items| items.get(index));
             item.into_iter().for_each(|item| scope.set(Variable::Item, item.clone()));
             let object = template.render(scope).and_then(|object| placement::place(object, kind, namespace));
-            let which = if item.is_some() { format!("item {index}: ") } else { String::new() };
-            object.map_err(|fault| Stop::Fail(format!("{which}{}", fault.under("object"))))
+            let object = object.and_then(|object| self.conforming(kind, object));
+            object.map_err(|fault| Stop::FailAt(fault.under("object").of_item(item.map(|_| index))))
         };
         (0..count).map(|index| render(index).and_then(|object| self.companion(object))).collect()
+    }
+
+    fn conforming(&self, kind: &ApiKind, object: Value) -> Result<Value, Fault> {
+        let mistakes = self
+            .definition
+            .check_schema
+            .then(|| conformity::mistakes(kind, &object, self.context.apis.schema(kind)));
+        mistakes
+            .into_iter()
+            .flatten()
+            .next()
+            .map_or(Ok(object), |mistake| Err(Fault::new(&mistake.path, mistake.message)))
     }
 
     fn companion(&self, object: Value) -> Result<Companion, Stop> {

@@ -6,14 +6,18 @@
 
 mod check;
 mod companions;
+mod conformity;
 mod field;
 mod placement;
 mod policy;
 mod schema;
 mod view;
 
-pub use self::schema::{Definition, FieldDefault, Rule};
 use self::{companions::DefinedCompanions, policy::DefinedPolicy};
+pub use self::{
+    conformity::CustomSchemas,
+    schema::{Definition, FieldDefault, Rule},
+};
 use crate::model::ParentKind;
 
 /// The configuration's three lists.

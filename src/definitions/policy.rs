@@ -58,7 +58,8 @@ impl Policy for DefinedPolicy {
                 // A failure that predates the update must not block it.
                 Err(_) if old.is_some_and(|old| value_of(default, old, input.creator).is_err()) => continue,
                 Err(fault) => {
-                    let message = format!("the default for it (defaults[{index}]) failed: {fault}");
+                    let which = default.name.as_ref().map_or(format!("[{index}]"), |name| format!(".{name}"));
+                    let message = format!("the default for it (defaults{which}) failed: {fault}");
                     return Err(Violation::new(&default.field.text, Cause::Invalid, message));
                 }
             };
@@ -102,7 +103,7 @@ impl DefinedPolicy {
     }
 }
 
-fn complaint(rule: &Rule, view: &View, old: &Datum) -> Result<Option<String>, Fault> {
+fn complaint<'a>(rule: &Rule, view: &View<'a>, old: &Datum<'a>) -> Result<Option<String>, Fault> {
     let lacks_creator = view.creator.is_none() && rule.expression.reads(Variable::Creator);
     if lacks_creator || !rule.selector.matches(view.parent) {
         return Ok(None);

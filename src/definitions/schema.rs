@@ -50,6 +50,9 @@ pub struct Definition {
     /// The roles that a computed `roleRef.name` may give. The chart lets Trellis bind these.
     #[serde(default)]
     pub bind: Vec<String>,
+    /// `false`: do not hold the object against Kubernetes's schemas. For a kind or a field that is newer than Trellis.
+    #[serde(default = "yes")]
+    pub check_schema: bool,
     /// The object, with `${…}` in its values. If it is namespaced, it goes to the parent's home.
     pub object: Option<Template>,
     /// Additions to the parent's own Namespace.
@@ -107,6 +110,17 @@ impl Definition {
         self.object.as_ref().filter(|_| self.kind().is_some_and(|kind| kind.is_grant()))?.get("roleRef")
     }
 
+    /// Each expression, with its path inside the definition.
+    pub(super) fn expressions(&self) -> Vec<(String, &Expression)> {
+        let mut all = keyed([("when", &self.when), ("forEach", &self.for_each)]);
+        all.extend(self.object.iter().flat_map(|object| object.expressions("object")));
+        let additions = self.home.iter().flat_map(HomeMetadata::sections);
+        all.extend(
+            additions.flat_map(|(section, template)| template.expressions(&format!("home.{section}"))),
+        );
+        all
+    }
+
     /// The variable can end up in what the definition gives.
     pub(super) fn gives(&self, variable: Variable) -> bool {
         let additions = self.home.iter().flat_map(HomeMetadata::sections).map(|(_, template)| template);
@@ -137,8 +151,13 @@ pub struct Rule {
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct FieldDefault {
+    /// What a message calls it. Without one, its place in the list.
+    pub name: Option<String>,
+    /// `false`: do not hold the field against the parent's schema. For a field that is newer than Trellis.
+    #[serde(default = "yes")]
+    pub check_schema: bool,
     /// The kind of parent.
     pub parent: String,
     /// Only parents with these labels.
@@ -150,4 +169,23 @@ pub struct FieldDefault {
     pub field: Field,
     /// What the field gets if the client left it out. It may hold `${…}`.
     pub value: Template,
+}
+
+impl Rule {
+    pub(super) fn expressions(&self) -> Vec<(String, &Expression)> {
+        let mut all = keyed([("when", &self.when)]);
+        all.push(("expression".into(), &self.expression));
+        all.extend(self.message.expressions().map(|expression| ("message".into(), expression)));
+        all
+    }
+}
+
+impl FieldDefault {
+    pub(super) fn expressions(&self) -> Vec<(String, &Expression)> {
+        [keyed([("when", &self.when)]), self.value.expressions("value")].concat()
+    }
+}
+
+fn keyed<'a, const N: usize>(keys: [(&str, &'a Option<Expression>); N]) -> Vec<(String, &'a Expression)> {
+    keys.into_iter().filter_map(|(key, expression)| Some((key.into(), expression.as_ref()?))).collect()
 }

@@ -2,12 +2,11 @@
 
 use std::cell::OnceCell;
 
-use ::cel::objects::Map;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{
-    base::{Object, set},
-    cel::{Datum, Expression, Fault, Scope, from_json},
+    base::Object,
+    cel::{Datum, Expression, Fault, Scope, Variable},
     model::marks,
 };
 
@@ -18,7 +17,7 @@ pub struct View<'a> {
     pub parent: &'a Value,
     /// A parent that predates Trellis has none.
     pub creator: Option<&'a str>,
-    object: OnceCell<Datum>,
+    object: OnceCell<Datum<'a>>,
 }
 
 impl<'a> View<'a> {
@@ -29,29 +28,30 @@ impl<'a> View<'a> {
     }
 
     /// A fresh budget, with `object` and `creator` set.
-    pub fn scope(&self) -> Scope {
-        Scope::new(self.object.get_or_init(|| stable_part(self.parent)), self.creator.unwrap_or(""))
+    pub fn scope(&self) -> Scope<'a> {
+        let mut scope = Scope::default();
+        scope.set(Variable::Object, self.object.get_or_init(|| stable_part(self.parent)).clone());
+        scope.set(Variable::Creator, self.creator.unwrap_or("").into());
+        scope
     }
 }
 
+/// The fields of `metadata` that expressions see. The last two always exist.
+pub const METADATA: [&str; 6] = ["name", "generateName", "namespace", "uid", "labels", "annotations"];
+
+fn fields(object: &Value) -> impl Iterator<Item = (&str, Datum<'_>)> {
+    let present = object.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    present.map(|(key, value)| (key.as_str(), value.into()))
+}
+
 /// Leaves out what the API server and controllers change, so that repair derives what admission did.
-pub fn stable_part(parent: &Value) -> Datum {
-    let mut metadata = json!({"labels": {}, "annotations": {}});
-    for key in ["name", "generateName", "namespace", "uid", "labels", "annotations"] {
-        if let Some(value) = parent["metadata"].get(key).filter(|value| !value.is_null()) {
-            set(&mut metadata, &[key], value.clone());
-        }
-    }
-    if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
-        annotations.remove(LAST_APPLIED);
-    }
-    let fields = parent.as_object().into_iter().flatten();
-    let rest =
-        fields.filter(|(key, value)| !matches!(key.as_str(), "status" | "metadata") && !value.is_null());
-    let all = rest.map(|(key, value)| (key.as_str(), value)).chain([("metadata", &metadata)]);
-    Datum::Map(Map {
-        map: std::sync::Arc::new(all.map(|(key, value)| (key.into(), from_json(value))).collect()),
-    })
+pub fn stable_part(parent: &Value) -> Datum<'_> {
+    let metadata = &parent["metadata"];
+    let keyed = ["labels", "annotations"].map(|section| {
+        (section, Datum::record(fields(&metadata[section]).filter(|(key, _)| *key != LAST_APPLIED)))
+    });
+    let metadata = Datum::record(fields(metadata).filter(|(key, _)| METADATA.contains(key)).chain(keyed));
+    Datum::record(fields(parent).filter(|(key, _)| *key != "status").chain([("metadata", metadata)]))
 }
 
 pub fn holds(when: Option<&Expression>, scope: &mut Scope) -> Result<bool, Fault> {

@@ -48,6 +48,15 @@ impl Catalog {
         Some((kind, kind.api().named(namespace, name)))
     }
 
+    /// The schema of a parent kind, if Trellis has it.
+    pub fn schema(&self, kind: &ApiKind) -> Option<serde_json::Value> {
+        self.kinds
+            .iter()
+            .find(|known| known.api().api_version == kind.api_version && known.api().kind == kind.kind)?
+            .own_policy
+            .schema()
+    }
+
     /// The kinds that the webhook registrations must have a rule for.
     pub fn admitted(&self) -> impl Iterator<Item = &Arc<ParentKind>> {
         self.kinds.iter().filter(|kind| kind.is_admitted)

@@ -109,9 +109,15 @@ pub struct DefinitionProblem {
     pub definition: String,
     /// A sentence that stands alone, and holds no secret.
     pub message: String,
+    /// Where in the definition the cause lies, such as `object.spec.hard`. It may be empty.
+    pub field: String,
 }
 
 impl DefinitionProblem {
+    pub fn new(definition: &str, message: impl Into<String>) -> Self {
+        Self { definition: definition.into(), message: message.into(), field: String::new() }
+    }
+
     /// How it refuses a parent, in a cluster and in `check` alike.
     pub fn violation(&self) -> Violation {
         Violation::new("spec", Cause::Invalid, &self.message)
@@ -174,6 +180,6 @@ impl Desired {
 
     /// Nothing can be derived for this parent.
     pub fn fail_whole(&mut self, message: impl Into<String>) {
-        self.failed.push(DefinitionProblem { definition: WHOLE.into(), message: message.into() });
+        self.failed.push(DefinitionProblem::new(WHOLE, message));
     }
 }

@@ -57,6 +57,11 @@ pub trait Policy: Send + Sync {
         true
     }
 
+    /// The kind's OpenAPI schema, if this policy knows it.
+    fn schema(&self) -> Option<Value> {
+        None
+    }
+
     /// The fields that kubectl's strict validation would refuse.
     fn unknown_fields(&self, _object: &Value) -> Vec<Violation> {
         Vec::new()

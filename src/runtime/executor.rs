@@ -72,6 +72,41 @@ impl Executor {
         self.api.dry_run().create(&self.resource, object).await.map(drop)
     }
 
+    /// For an object whose Namespace does not exist yet: has the API server check its content in another one. What
+    /// that Namespace's own policies or objects say to it does not count.
+    pub async fn try_elsewhere(&self, object: &Value, namespace: &str) -> Result<(), ApiError> {
+        let mut moved = object.clone();
+        set(&mut moved, &["metadata", "namespace"], namespace);
+        match self.try_create(&moved).await {
+            Err(error) if error.is_malformed() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Has the API server check what `update` would do. Nothing is stored.
+    pub async fn try_update(&self, live: &Value, wanted: &Value) -> Result<(), ApiError> {
+        let api = self.api.dry_run();
+        let Err(refusal) = api.apply(&self.resource, &while_unchanged(wanted, live)).await else {
+            return Ok(());
+        };
+        if !is_invalid(&refusal) {
+            return Err(refusal);
+        } else if api.merge(&self.resource, live, wanted.clone()).await.is_ok() {
+            return Ok(());
+        }
+        self.try_remake(live, wanted, refusal).await
+    }
+
+    /// Only objects that hold nothing but what was derived are made anew, and only if the new object is valid: then
+    /// its dry run fails on the name alone.
+    async fn try_remake(&self, live: &Value, wanted: &Value, refusal: ApiError) -> Result<(), ApiError> {
+        let kind = &self.resource.kind;
+        if marks::is_borrowed(live) || !(kind.holds_values() || kind.is_grant()) {
+            return Err(refusal);
+        }
+        self.try_create(wanted).await.or_else(|error| if error.is_conflict() { Ok(()) } else { Err(error) })
+    }
+
     /// Whether applying `wanted` would change anything. Nothing is stored.
     pub async fn would_change(&self, live: &Value, wanted: &Value) -> Result<bool, ApiError> {
         match self.api.dry_run().apply(&self.resource, &while_unchanged(wanted, live)).await {
@@ -148,16 +183,9 @@ impl Executor {
             Err(error) if is_invalid(&error) => error,
             merged => return merged,
         };
-        // What is left is an immutable field. Only objects that hold nothing but what was derived are made
-        // anew, and only if the new object is valid: then its dry run fails on the name alone.
-        let kind = &resource.kind;
-        if marks::is_borrowed(live) || !(kind.holds_values() || kind.is_grant()) {
-            return Err(refusal);
-        }
-        match self.try_create(wanted).await {
-            Err(error) if !error.is_conflict() => Err(error),
-            _ => self.recreate(&seen, wanted).await,
-        }
+        // What is left is an immutable field.
+        self.try_remake(live, wanted, refusal).await?;
+        self.recreate(&seen, wanted).await
     }
 
     async fn recreate(&self, seen: &Value, wanted: &Value) -> Result<Value, ApiError> {

@@ -6,17 +6,18 @@ use std::{
     time::Duration,
 };
 
+use futures::{StreamExt, stream};
 use serde_json::Value;
 
 use super::{
     executor::Executor,
-    resolver::{Caches, Installation, ReadError, Resolver},
+    resolver::{CONCURRENCY, Caches, Installation, ReadError, Resolver},
 };
 use crate::{
     base::{ApiKind, NAMESPACES, Object, ObjectRef},
     cluster::{Api, ApiError, Query, Served, all_api_versions},
     model::{
-        Action, Catalog, Companion, Desired, Parent, ParentKey, ParentKind, Step, marks,
+        Action, Catalog, Companion, Desired, Parent, ParentKey, ParentKind, Step, is_builtin, marks,
         plan::{
             prune,
             repair::{self, RepairPlan, Situation, Verified},
@@ -40,6 +41,7 @@ pub struct Survey {
     pub unread: Vec<String>,
     /// The routes' API is among those.
     pub may_lack_routes: bool,
+    served: Arc<Served>,
 }
 
 pub struct ParentReport {
@@ -123,6 +125,7 @@ pub async fn survey(
             resolver.resolve(|context| hook.plan(context)).await?.overdue.map(|(_, sentence)| sentence),
         );
     }
+    survey.served = served;
     survey.orphans = marked
         .into_iter()
         .flat_map(|(key, objects)| objects.into_iter().map(move |object| (key.clone(), object)))
@@ -131,6 +134,37 @@ pub async fn survey(
 }
 
 impl Survey {
+    /// What the API server would refuse of the planned writes, by a dry run of each. A user who may only read is
+    /// told nothing.
+    pub async fn refusals(&self, api: &Api, own_namespace: &str) -> Vec<(&ParentReport, String)> {
+        let writes =
+            self.parents.iter().flat_map(|parent| parent.plan.steps.iter().map(move |step| (parent, step)));
+        let tried = writes.filter(|(_, step)| !is_builtin(&step.definition)).map(async |(parent, step)| {
+            let is_homeless = parent.plan.steps.iter().any(|other| {
+                other.action == Action::Create
+                    && other.id.is_namespace()
+                    && step.id.namespace.as_ref() == Some(&other.id.name)
+            });
+            let executor = Executor::new(api, &self.served, &step.id.kind).ok()?;
+            let error = match step.action {
+                Action::Create if is_homeless => {
+                    executor.try_elsewhere(&step.body, own_namespace).await.err()?
+                }
+                Action::Create => executor.try_create(&step.body).await.err()?,
+                Action::Update | Action::Repair | Action::Adopt => {
+                    let wanted =
+                        step.trial.as_ref().or((step.action != Action::Adopt).then_some(&step.body))?;
+                    executor.try_update(&step.seen, wanted).await.err()?
+                }
+                _ => return None,
+            };
+            let is_verdict = matches!(error.code(), Some(400 | 403 | 422)) || error.unknown_field().is_some();
+            (is_verdict && !error.to_string().contains("User \""))
+                .then(|| (parent, format!("{}: {error}", step.failed())))
+        });
+        stream::iter(tried).buffered(CONCURRENCY).filter_map(std::future::ready).collect().await
+    }
+
     /// Lists every kind, since a deleted definition's kinds are known nowhere.
     async fn list_marked(
         &mut self,

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::shape::{Field, MAX_ENTRIES, Shape, Shaped, Unknown};
-use crate::base::{Cause, Cursor, Duration, MAX_VIOLATIONS, Quantity, Quoted, Violation};
+use crate::base::{Cause, Cursor, Duration, MAX_VIOLATIONS, Quantity, Quoted, Violation, closest};
 
 /// The error is the offset of what does not fit.
 fn read<T: Shaped>(json: &str) -> Result<T, usize> {
@@ -153,14 +153,4 @@ fn unknown_field(key: &str, fields: &[Field]) -> String {
         Some(name) => format!("unknown field: did you mean \"{name}\"?"),
         None => "unknown field: remove it, or check its indentation".into(),
     }
-}
-
-/// The name that `text` is most likely a misspelling of.
-pub fn closest<'a>(text: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let text = Some(text).filter(|text| text.len() <= 100)?.to_ascii_lowercase();
-    let scored = names.map(|name| (strsim::osa_distance(&text, &name.to_ascii_lowercase()), name));
-    scored
-        .filter(|(distance, name)| *distance <= name.len().max(text.len()).div_ceil(3))
-        .min()
-        .map(|(_, name)| name)
 }

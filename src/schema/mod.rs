@@ -20,3 +20,5 @@ pub use self::{
     slot::{Patch, Slot},
     version::Version,
 };
+mod openapi;
+pub use self::openapi::openapi;

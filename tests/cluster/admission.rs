@@ -70,7 +70,8 @@ fn the_quickstart_applies_at_once_and_again_without_a_diff() {
     );
 
     leaderless.release();
-    let parents = documents(&fs::read_to_string(checkout(QUICKSTART)).unwrap());
+    let mut parents = documents(&fs::read_to_string(checkout(QUICKSTART)).unwrap());
+    parents.retain(|object| object["kind"] != "CloudProfile");
     let generations = || {
         parents
             .iter()
@@ -129,11 +130,11 @@ fn with_cilium_admission_creates_what_render_prints() {
     let (config, versions) =
         (cluster.config_file(), "cilium.io/v2,networking.istio.io/v1beta1,resources.gardener.cloud/v1alpha1");
     let arguments =
-        ["render", "--config", config.to_str().unwrap(), "--api-versions", versions, "-o", "json", "-"];
+        ["render", "--as=admin", "--config", config.to_str().unwrap(), "--api-versions", versions, "-o", "json", "-"];
     let rendered: Value =
         serde_json::from_str(&cluster.trellis(&arguments, &input.to_string()).ok()).unwrap();
     let rendered = rendered["items"].as_array().unwrap();
-    assert_eq!(rendered.len(), sent.len() + created.len());
+    assert_eq!(rendered.len(), sent.len() - 1 + created.len(), "all but the CloudProfile");
     for object in rendered {
         let live = cluster.must_get(path_of(object));
         assert_eq!(

@@ -39,9 +39,10 @@ fn profiles_complete_and_refuse_owners_manage_members_and_no_default_traps() {
     profiles(&cluster);
     members(&cluster);
 
-    let (held, bare) = (json!({"metadata": {"finalizers": ["example.com/hold"]}}), shoot("dev", "bare"));
-    let stored = cluster
-        .unregistered(|| [bare, with(shoot("dev", "going"), held)].map(|one| cluster.create(&one).ok()));
+    // With the kind switched off, these are stored without any default.
+    cluster.install(json!({"config": {"shoots": {"enabled": false}}}));
+    let held = with(shoot("dev", "going"), json!({"metadata": {"finalizers": ["example.com/hold"]}}));
+    let stored = [shoot("dev", "bare"), held].map(|one| cluster.create(&one).ok());
     cluster.delete(path_of(&stored[1])).ok();
     let field = "spec.provider.workers[*].kubernetes.kubelet.maxPods";
     cluster.install(json!({"config": {"defaults": [{"parent": "Shoot.core.gardener.cloud", "field": field, "value": 300}]}}));

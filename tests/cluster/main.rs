@@ -7,6 +7,7 @@
 mod harness;
 
 mod admission;
+mod cel;
 mod certificates;
 mod chart;
 mod custom;
@@ -15,6 +16,7 @@ mod gardener;
 mod guards;
 mod lifecycle;
 mod operator_tools;
+mod oracle;
 mod shoots;
 #[path = "../snapshots/assert.rs"]
 mod snapshot;

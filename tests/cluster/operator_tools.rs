@@ -82,6 +82,7 @@ fn diff_works_before_trellis_runs(cluster: &Cluster, config: &Value) {
 
     // The chart's CRDs with no webhook: parents that predate Trellis.
     let off = json!({"projects": {"kubexcloud": false}});
+    cluster.install(json!({}));
     cluster.install(json!({"config": off}));
     cluster.create(&kubexcloud_project("old")).ok();
     let labels = json!({"app": "kxc", "project_cr": "old"});

@@ -391,7 +391,7 @@ fn aws_workloads_get_their_settings_and_roll_with_their_inputs() {
         assert_eq!(names(container), json!(["THEIRS", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"]));
         assert_eq!(
             container["env"][1]["valueFrom"]["secretKeyRef"],
-            json!({"name": "cloudprovider", "key": "accessKeyID"})
+            json!({"name": "cloudprovider", "key": "accessKeyID", "optional": true})
         );
         assert_eq!(
             container["volumeMounts"],

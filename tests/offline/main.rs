@@ -8,7 +8,9 @@
 
 mod check;
 mod conformance;
+mod definitions;
 mod gardener;
+mod kubectl;
 mod layers;
 mod render;
 #[path = "../snapshots/assert.rs"]

@@ -34,10 +34,38 @@ system:serviceaccount:{{ .Release.Namespace }}:trellis
 {{- end }}
 {{- end }}
 
-{{/* The configuration, for templates that look into it. */}}
+{{/* Fills the first map's missing keys from the second. Takes (list MAP DEFAULTS). */}}
+{{- define "trellis.fill" -}}
+{{- $given := first . }}
+{{- range $key, $default := last . }}
+{{- $value := index $given $key }}
+{{- if eq $key "resources" }}
+{{- else if kindIs "invalid" $value }}{{ $_ := set $given $key $default }}
+{{- else if and (kindIs "map" $value) (kindIs "map" $default) }}{{ include "trellis.fill" (list $value $default) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/*
+Helm deletes a key that is given no value, and its default with it. This puts the default back, so that `guards:`
+alone does not switch every guard off. Only `resources` can be emptied that way. Every template calls it first.
+*/}}
+{{- define "trellis.defaults" -}}
+{{- include "trellis.fill" (list .Values (.Files.Get "files/defaults.yaml" | fromYaml)) }}
+{{- end }}
+
+{{/* The configuration, for templates that look into it. A list that was written as a map is a list here. */}}
 {{- define "trellis.config" -}}
 {{- $config := deepCopy (.Values.config | default dict) }}
 {{- include "trellis.dropNulls" $config }}
+{{- range $section, $field := dict "companions" "name" "rules" "name" "defaults" "name" }}
+{{- $entries := get $config $section }}
+{{- if kindIs "map" $entries }}
+{{- $items := list }}
+{{- range $key, $entry := $entries }}{{ $items = append $items (merge $entry (dict $field $key)) }}{{ end }}
+{{- $_ := set $config $section $items }}
+{{- end }}
+{{- end }}
 {{- toJson $config }}
 {{- end }}
 

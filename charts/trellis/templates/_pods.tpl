@@ -54,5 +54,5 @@ securityContext:
   capabilities:
     drop: [ALL]
 resources:
-  {{- toYaml .Values.resources | nindent 2 }}
+  {{- toYaml (.Values.resources | default dict) | nindent 2 }}
 {{- end }}

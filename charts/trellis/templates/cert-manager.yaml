@@ -1,3 +1,4 @@
+{{- include "trellis.defaults" . -}}
 {{- if eq .Values.certificates.mode "CertManager" }}
 {{- if not .Values.certificates.issuerRef }}
 apiVersion: cert-manager.io/v1

@@ -1,3 +1,4 @@
+{{- include "trellis.defaults" . -}}
 {{- /* Combinations of values that would install and then not work. */}}
 {{- $mode := .Values.certificates.mode }}
 {{- $pods := not .Values.webhook.url }}
@@ -20,6 +21,10 @@
 {{- end }}
 {{- if and (not $pods) (eq $mode "CertManager") }}
 {{- fail "with webhook.url the chart makes no certificate: set certificates.mode=ExistingSecret, and webhook.caBundle or webhook.annotations" }}
+{{- end }}
+{{- /* A shorter number may have been written with a leading zero, which YAML reads as octal. */}}
+{{- if and (kindIs "float64" .Values.image.tag) (lt (int64 .Values.image.tag) 10000000) }}
+{{- fail (printf "image.tag was read as the number %d: put it in quotes" (int64 .Values.image.tag)) }}
 {{- end }}
 {{- if and .Values.hostNetwork (eq (include "trellis.webhookPort" .) "10250") }}
 {{- fail "with hostNetwork the kubelet has port 10250: choose another listen.webhookPort" }}

@@ -1,3 +1,4 @@
+{{- include "trellis.defaults" . -}}
 {{- define "trellis.hookAnnotations" -}}
 annotations:
   helm.sh/hook: pre-delete

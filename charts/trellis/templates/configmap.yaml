@@ -1,3 +1,4 @@
+{{- include "trellis.defaults" . -}}
 apiVersion: v1
 kind: ConfigMap
 {{ include "trellis.metadata" (list . "trellis") }}

@@ -1,3 +1,4 @@
+{{- include "trellis.defaults" . -}}
 {{- $kinds := include "trellis.parents" . | fromYaml }}
 {{- $switches := deepCopy .Values.crds }}
 {{- range $switch, $profile := dict "cloudProfiles" "CloudProfile" "namespacedCloudProfiles" "NamespacedCloudProfile" }}

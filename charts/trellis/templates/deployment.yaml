@@ -1,3 +1,4 @@
+{{- include "trellis.defaults" . -}}
 {{- if not .Values.webhook.url }}
 {{- $tlsSecret := include "trellis.tlsSecret" . }}
 {{- $clientCA := .Values.webhook.clientCAConfigMap }}

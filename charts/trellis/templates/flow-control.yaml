@@ -1,3 +1,4 @@
+{{- include "trellis.defaults" . -}}
 {{- if .Values.flowControl.enabled }}
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: PriorityLevelConfiguration

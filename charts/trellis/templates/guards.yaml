@@ -1,3 +1,4 @@
+{{- include "trellis.defaults" . -}}
 {{- $on := include "trellis.features" . | fromYaml }}
 {{- $parents := include "trellis.parents" . | fromYaml }}
 {{- $companions := include "trellis.companionResources" . | fromYaml }}

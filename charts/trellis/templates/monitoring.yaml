@@ -1,3 +1,4 @@
+{{- include "trellis.defaults" . -}}
 {{- define "trellis.monitoringMetadata" -}}
 metadata:
   name: {{ .name }}

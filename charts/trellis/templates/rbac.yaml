@@ -1,3 +1,4 @@
+{{- include "trellis.defaults" . -}}
 {{- $on := include "trellis.features" . | fromYaml }}
 {{- $companions := include "trellis.companionResources" . | fromYaml -}}
 apiVersion: v1

@@ -1,3 +1,4 @@
+{{- include "trellis.defaults" . -}}
 {{- $on := include "trellis.features" . | fromYaml -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration

@@ -58,6 +58,14 @@ impl Document {
         }
     }
 
+    /// How many steps of the path are there.
+    pub fn reach(&self, path: &str) -> usize {
+        std::iter::successors(self.marks.step(path), |(mark, rest)| {
+            mark.step(rest).filter(|_| !rest.is_empty())
+        })
+        .count()
+    }
+
     pub fn locate_key(&self, path: &str) -> Range<usize> {
         self.marks.follow(path).0.head()
     }

@@ -1,5 +1,6 @@
 //! YAML and JSON documents, read as kubectl reads them.
 
+mod kubectl;
 mod locate;
 mod read;
 mod scalar;
@@ -17,11 +18,16 @@ pub use self::{
     write::to_yaml,
 };
 
+/// What the aliases of one file may expand to. A value weighs its text and a little more.
+pub const MAX_ALIAS_BYTES: usize = 16 << 20;
+
 /// One YAML document or JSON value.
 pub struct Document {
     pub value: Value,
     /// Keys that repeat an earlier one of their map, and where. As in kubectl, the last one counts.
     pub duplicates: Vec<(String, Range<usize>)>,
+    /// Sentences on what Trellis reads and kubectl refuses, each with its place.
+    pub doubts: Vec<(&'static str, Range<usize>)>,
     marks: Mark,
 }
 
@@ -48,20 +54,26 @@ impl fmt::Display for Error {
 
 /// The documents of `text` that are not empty.
 pub fn parse(text: &str) -> Result<Vec<Document>, Error> {
+    parse_within(text, MAX_ALIAS_BYTES)
+}
+
+/// `alias_bytes` is what the aliases of all documents together may expand to.
+pub fn parse_within(text: &str, alias_bytes: usize) -> Result<Vec<Document>, Error> {
     if !split::looks_like_json(text) {
-        return read::parse(text);
+        return read::parse(text, alias_bytes);
     }
     match serde_json::from_str::<Value>(text) {
         Ok(mut value) => {
             scalar::settle_numbers(&mut value);
             // JSON is nearly YAML. Where it is not, only the positions are lost.
-            let (marks, duplicates) = match read::parse(text).map(|mut documents| documents.pop()) {
-                Ok(Some(document)) => (document.marks, document.duplicates),
-                _ => Default::default(),
-            };
-            Ok(vec![Document { value, duplicates, marks }])
+            let (marks, duplicates) =
+                match read::parse(text, alias_bytes).map(|mut documents| documents.pop()) {
+                    Ok(Some(document)) => (document.marks, document.duplicates),
+                    _ => Default::default(),
+                };
+            Ok(vec![Document { value, duplicates, doubts: Vec::new(), marks }])
         }
-        Err(_) => read::parse(text),
+        Err(_) => read::parse(text, alias_bytes),
     }
 }
 

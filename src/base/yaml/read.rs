@@ -1,35 +1,42 @@
 //! From YAML events to JSON values, with the place of each.
 
-use std::{collections::HashMap, ops::Range};
+use std::{borrow::Cow, collections::HashMap, ops::Range};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use granit_parser::{Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
+use granit_parser::{Event, Parser, ScalarStyle, ScanError, StrInput, StructureStyle, Tag};
 use serde_json::{Map, Value};
 
-use super::{Document, Error, locate::Mark, scalar};
+use super::{Document, Error, MAX_ALIAS_BYTES, kubectl, locate::Mark, scalar};
 use crate::base::FormatError;
 
 const MAX_DEPTH: usize = 100;
-/// What the aliases of one document may expand to. A value weighs its text and `NODE_BYTES`.
-const MAX_ALIAS_BYTES: usize = 16 << 20;
+/// Each costs another reading of the text.
+const MAX_MENDS: usize = 200;
 const NODE_BYTES: usize = 32;
 
-pub fn parse(text: &str) -> Result<Vec<Document>, Error> {
-    let options = granit_parser::options! { emit_comments: false };
-    let parser = Parser::new_from_str_with_options(text, options);
-    let mut reader = Reader { text, parser, anchors: HashMap::new(), aliased: 0, duplicates: Vec::new() };
-    let mut documents = Vec::new();
+pub fn parse(original: &str, alias_bytes: usize) -> Result<Vec<Document>, Error> {
+    let (mut text, mut mends) = (Cow::Borrowed(original), 0);
     loop {
-        match reader.next()? {
-            (Event::StreamEnd, _) => return Ok(documents),
-            (Event::DocumentStart(..), _) => (reader.anchors, reader.aliased) = (HashMap::new(), 0),
-            (event, span) if event.is_node() => {
-                let Node { value, marks, .. } = reader.node(event, span, 0)?;
-                let duplicates = std::mem::take(&mut reader.duplicates);
-                documents.extend((!value.is_null()).then_some(Document { value, duplicates, marks }));
-            }
-            _ => {}
-        }
+        let parser =
+            Parser::new_from_str_with_options(&text, granit_parser::options! { emit_comments: false });
+        let mut reader = Reader {
+            text: original,
+            parser,
+            anchors: HashMap::new(),
+            alias_bytes,
+            brackets: Vec::new(),
+            read_up_to: 0,
+            duplicates: Vec::new(),
+            doubts: Vec::new(),
+        };
+        let error = match reader.documents() {
+            Ok(documents) => return Ok(documents),
+            Err(error) => error,
+        };
+        mends += 1;
+        let mended = kubectl::mended(&text, &error, reader.is_in_brackets()).filter(|_| mends <= MAX_MENDS);
+        drop(reader);
+        text = Cow::Owned(mended.ok_or(error)?);
     }
 }
 
@@ -57,14 +64,72 @@ struct Reader<'a> {
     text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Node>,
-    aliased: usize,
+    /// What aliases may still expand to.
+    alias_bytes: usize,
+    /// For each open list or map, whether it is written in brackets.
+    brackets: Vec<bool>,
+    /// The end of the last scalar.
+    read_up_to: usize,
+    doubts: Vec<(&'static str, Range<usize>)>,
     duplicates: Vec<(String, Range<usize>)>,
 }
 
 impl<'a> Reader<'a> {
+    fn documents(&mut self) -> Result<Vec<Document>, Error> {
+        let mut documents = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::StreamEnd, _) => return Ok(documents),
+                (Event::DocumentStart(..), _) => self.anchors.clear(),
+                (event, span) if event.is_node() => {
+                    let Node { value, marks, .. } = self.node(event, span, 0)?;
+                    let (duplicates, doubts) =
+                        (std::mem::take(&mut self.duplicates), std::mem::take(&mut self.doubts));
+                    documents.extend((!value.is_null()).then_some(Document {
+                        value,
+                        duplicates,
+                        doubts,
+                        marks,
+                    }));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn is_in_brackets(&self) -> bool {
+        self.brackets.last() == Some(&true)
+    }
+
+    fn note(&mut self, event: &Event, span: &Range<usize>) {
+        match event {
+            Event::SequenceStart(style, ..) | Event::MappingStart(style, ..) => {
+                self.brackets.push(*style == StructureStyle::Flow)
+            }
+            Event::SequenceEnd | Event::MappingEnd => drop(self.brackets.pop()),
+            Event::Scalar(value, style, ..) => {
+                let gap =
+                    self.text.get(self.read_up_to..span.start).filter(|gap| gap.contains(['\t', '&', '%']));
+                self.doubts.extend(
+                    gap.and_then(|gap| kubectl::doubt_between(gap, self.read_up_to, self.is_in_brackets())),
+                );
+                self.read_up_to = self.read_up_to.max(span.end);
+                if *style == ScalarStyle::Plain && self.is_in_brackets() {
+                    self.doubts
+                        .extend(kubectl::doubt_in_brackets(value).map(|sentence| (sentence, span.clone())));
+                }
+            }
+            _ => {}
+        }
+    }
+
     fn next(&mut self) -> Result<(Event<'a>, Range<usize>), Error> {
         match self.parser.next_event() {
-            Some(Ok((event, span))) => Ok((event, span.byte_range().unwrap_or_default())),
+            Some(Ok((event, span))) => {
+                let span = span.byte_range().unwrap_or_default();
+                self.note(&event, &span);
+                Ok((event, span))
+            }
             Some(Err(error)) => Err(self.syntax_error(&error)),
             None => Err(Error::at(self.text, self.text.len(), "the text ends too early")),
         }
@@ -97,12 +162,13 @@ impl<'a> Reader<'a> {
 
     /// Called before each copy, so that the limit bounds the work too.
     fn charge(&mut self, weight: usize, span: &Range<usize>) -> Result<(), Error> {
-        self.aliased += weight;
-        if self.aliased > MAX_ALIAS_BYTES {
+        self.alias_bytes = self.alias_bytes.saturating_sub(weight);
+        if self.alias_bytes == 0 {
             let limit = MAX_ALIAS_BYTES >> 20;
-            return Err(
-                self.error(span, format!("anchors and aliases expand to more than the limit of {limit} MiB"))
-            );
+            return Err(self.error(
+                span,
+                format!("anchors and aliases expand to more than the limit of {limit} MiB for one file"),
+            ));
         }
         Ok(())
     }
@@ -113,8 +179,9 @@ impl<'a> Reader<'a> {
         let node = match event {
             Event::Alias(id) => return self.alias(id, span, depth),
             Event::Scalar(text, style, _, tag) => {
-                let value =
-                    scalar(&text, style, tag.as_deref()).map_err(|message| self.error(&span, message))?;
+                let is_dash = text == kubectl::DASH && self.text.get(span.clone()) == Some("-");
+                let value = scalar(if is_dash { "-" } else { &text }, style, tag.as_deref())
+                    .map_err(|message| self.error(&span, message))?;
                 Node::new(value, span.clone())
             }
             Event::SequenceStart(..) => self.sequence(span.start, depth)?,

@@ -40,7 +40,7 @@ pub enum Format {
 #[derive(Default)]
 pub struct Printed {
     pub findings: String,
-    problems: Vec<Problem>,
+    pub problems: Vec<Problem>,
     parents: usize,
     invalid: usize,
 }
@@ -197,8 +197,11 @@ fn findings(judged: &mut Judged, parent: &Parent, document: &mut Document) -> Ve
             span: document.locate_key(&path(field)),
         });
     }
-    for (key, span) in document.duplicates.drain(..) {
-        let text = format!("the key {} is given twice, and only the last one counts", Quoted(&key));
+    let twice = |(key, span): (String, _)| {
+        (format!("the key {} is given twice, and only the last one counts", Quoted(&key)), span)
+    };
+    let doubts = document.doubts.drain(..).map(|(sentence, span)| (sentence.into(), span));
+    for (text, span) in document.duplicates.drain(..).map(twice).chain(doubts) {
         judged.verdict.warnings.push(text.clone());
         findings.push(Finding { is_error: false, text, span });
     }

@@ -55,7 +55,7 @@ impl Reading<'_> {
             place: Some((piece.lines_before + line, column)),
             message,
         };
-        let documents = yaml::parse(piece.text()).unwrap_or_else(|error| {
+        let documents = yaml::parse_within(piece.text(), piece.alias_bytes).unwrap_or_else(|error| {
             contents.problems.push(problem((error.line, error.column), error.message));
             Vec::new()
         });
@@ -64,7 +64,15 @@ impl Reading<'_> {
             for (prefix, found) in manifests::objects(self.catalog, document.value.take()) {
                 let place = |field| lines.line_column(document.locate(&format!("{prefix}{field}")).start);
                 match found {
+                    Found::Parent(..) if let Some(folder) = piece.patch_in() => {
+                        let message = format!(
+                            "this is a kustomize patch, and no whole object: run `kustomize build {} | trellis check -`",
+                            folder.display()
+                        );
+                        contents.problems.push(problem(place("kind"), message));
+                    }
                     Found::Parent(kind, mut value) => {
+                        fill_empty_entries(&mut value);
                         self.settle_namespace(&kind, &mut value);
                         contents.parents.push(Parent { kind, value, document: index, prefix });
                     }
@@ -90,6 +98,14 @@ impl Reading<'_> {
         if let Some(namespace) = self.namespace.filter(|_| kind.namespaced && is_unset) {
             set(parent, &["metadata", "namespace"], namespace);
         }
+    }
+}
+
+/// The API server stores a label or an annotation that has no value as an empty text.
+fn fill_empty_entries(object: &mut Value) {
+    for section in ["/metadata/labels", "/metadata/annotations"] {
+        let entries = object.pointer_mut(section).and_then(Value::as_object_mut).into_iter().flatten();
+        entries.filter(|(_, value)| value.is_null()).for_each(|(_, value)| *value = "".into());
     }
 }
 

@@ -17,7 +17,9 @@ use super::{
     reading::{Contents, Parent, Reading},
 };
 use crate::{
-    base::{Cause, FormatError, Object, ObjectRef, Verdict, Violation, names, set},
+    base::{
+        ApiKind, Apis, CRDS, Cause, FormatError, Object, ObjectRef, Verdict, Violation, names, openapi, set,
+    },
     builtin::{
         self,
         gardener::{
@@ -27,25 +29,22 @@ use crate::{
         },
     },
     cli::{
-        CommandError, load_config,
+        CommandError, ConfigOptions,
         manifests::{InputFiles, Piece},
         printable,
     },
+    config::Config,
     model::{
         Catalog, Context, DefinitionProblem, Desired, Inputs, ParentKind, ParentObject, ReviewInput,
         is_builtin, marks,
     },
 };
 
-/// The options that `check` and `render` share.
+/// The options that `check`, `render` and `test` share.
 #[derive(clap::Args)]
 pub struct Sources {
-    /// Files, folders, or - for standard input
-    #[arg(value_name = "PATH", required = true)]
-    pub paths: Vec<PathBuf>,
-    /// Trellis's configuration
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    #[command(flatten)]
+    pub config: ConfigOptions,
     /// The namespace of objects that name none
     #[arg(long, short, value_name = "NS", value_parser = label)]
     namespace: Option<String>,
@@ -53,7 +52,7 @@ pub struct Sources {
     #[arg(long, value_name = "NAME", value_parser = label)]
     project: Option<String>,
     /// The user who creates the objects, for a Project's owner and your own companions, rules and defaults
-    #[arg(long, value_name = "USER")]
+    #[arg(long, value_name = "USER", visible_alias = "as")]
     creator: Option<String>,
     /// Trellis's own namespace
     #[arg(long, value_name = "NS", default_value = "trellis-system", value_parser = label)]
@@ -73,6 +72,7 @@ fn label(text: &str) -> Result<String, FormatError> {
 
 pub struct Session<'a> {
     sources: &'a Sources,
+    pub config: Config,
     catalog: Catalog,
     apis: OfflineApis,
     /// The name of the first Gardener Project that claims each namespace.
@@ -100,24 +100,54 @@ impl<'a> Session<'a> {
         old: Option<&PathBuf>,
         api_versions: Option<Vec<String>>,
     ) -> Result<Self, CommandError> {
-        let config = load_config(sources.config.as_deref())?;
+        let config = sources.config.load()?;
         let catalog = config.catalog();
         let mut session = Self {
             sources,
             apis: OfflineApis::new(&catalog, api_versions),
+            config,
             catalog,
             projects: HashMap::new(),
             profiles: BTreeMap::new(),
             stored: None,
             is_one_document: false,
         };
-        for warning in config.warnings() {
-            let _ = writeln!(std::io::stderr(), "warning: {}", printable(&warning));
-        }
         session.stored = old.map(|old| session.read_stored(old)).transpose()?;
         (session.projects, session.is_one_document) = session.survey(inputs)?;
         session.profiles = session.read_profiles(inputs)?;
+        if !session.config.companions.is_empty()
+            || session.catalog.kinds.iter().any(|kind| !kind.added_policies.is_empty())
+        {
+            let pieces = inputs.pieces().flatten().filter(|piece| piece.text().contains(&*CRDS.kind.kind));
+            let crds: Vec<_> = pieces.flat_map(|piece| session.read(&piece).others).collect();
+            session.apis.add_schemas(&session.catalog, &session.config.kinds_of_objects(), crds);
+        }
         Ok(session)
+    }
+
+    /// Holds the configuration against the CRDs among the files. Returns lines on what is doubtful or unchecked.
+    pub fn remarks(&self) -> Result<Vec<String>, CommandError> {
+        let schemas = |kind: &ApiKind| {
+            self.apis.schema(kind).map(|schema| schema.0.clone()).or_else(|| self.catalog.schema(kind))
+        };
+        let more = self.config.check_against(&self.catalog, &schemas).map_err(|error| error.0)?;
+        let warnings =
+            self.config.warnings().into_iter().chain(more).map(|warning| format!("warning: {warning}"));
+        let is_unchecked = |kind: &ApiKind| {
+            self.apis.schema(kind).is_none() && matches!(openapi::of_kubernetes(kind), Ok(None))
+        };
+        let notes = self.config.kinds_of_objects().into_iter().filter(is_unchecked).map(|kind| {
+            format!(
+                "note: objects of the kind {} in {} were not checked: add its CRD to the files",
+                kind.kind, kind.api_version
+            )
+        });
+        Ok(warnings.chain(notes).map(|line| printable(&line)).collect())
+    }
+
+    pub fn print_remarks(&self) -> Result<(), CommandError> {
+        self.remarks()?.iter().for_each(|line| drop(writeln!(std::io::stderr(), "{line}")));
+        Ok(())
     }
 
     fn read_profiles(&self, inputs: &InputFiles) -> Result<BTreeMap<ObjectRef, Arc<Value>>, CommandError> {
@@ -259,11 +289,9 @@ impl<'a> Session<'a> {
         if violations.is_empty() && kind.has_defined_companions() {
             let desired = self.derive(&kind, &mut given.clone(), &BTreeMap::new());
             violations.extend(
-                desired
-                    .failed
-                    .iter()
-                    .filter(|failure| !is_builtin(&failure.definition))
-                    .map(DefinitionProblem::violation),
+                desired.failed.iter().filter(|failure| !is_builtin(&failure.definition)).map(|failure| {
+                    Violation { message: self.config.explain(failure), ..failure.violation() }
+                }),
             );
         }
         Judged { kind, object: given, verdict: Verdict { violations, warnings }, unknown }
@@ -339,9 +367,8 @@ impl<'a> Session<'a> {
             .inputs(kind, parent)
             .resolve_offline(find, |inputs| kind.derive(parent, &Context { own_namespace, apis, inputs }));
         if *kind.api() == SHOOT && self.project_of(parent).is_none() && desired.home.is_none() {
-            let message =
-                "its companions need its project: add the Project to the input, or pass --project".into();
-            let waiting = vec![DefinitionProblem { definition: String::new(), message }];
+            let message = "its companions need its project: add the Project to the input, or pass --project";
+            let waiting = vec![DefinitionProblem::new("", message)];
             return Desired { waiting, ..Desired::default() };
         }
         desired

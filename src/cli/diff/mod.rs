@@ -2,7 +2,7 @@
 
 mod fields;
 
-use std::{collections::BTreeMap, path::PathBuf, process::ExitCode};
+use std::{collections::BTreeMap, process::ExitCode};
 
 use clap::Args;
 use serde::Serialize;
@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use self::fields::FieldChange;
 use super::{
-    ClusterOptions, Outcome, block_on, load_config,
+    ClusterOptions, ConfigOptions, Outcome, block_on,
     status::{Entry, Format, is_abandoned, unread_note},
 };
 use crate::{
@@ -28,9 +28,8 @@ use crate::{
 pub struct Options {
     #[command(flatten)]
     cluster: ClusterOptions,
-    /// The configuration to try
-    #[arg(long, value_name = "FILE")]
-    config: PathBuf,
+    #[command(flatten)]
+    config: ConfigOptions,
     /// The output format
     #[arg(long, short, value_enum, default_value_t)]
     output: Format,
@@ -63,10 +62,17 @@ struct Remark {
 }
 
 pub fn run(options: Options) -> Outcome {
-    let config = load_config(Some(&options.config))?;
+    if !options.config.is_given() {
+        return Err("give the configuration to try, with --values or --config".into());
+    }
+    let config = options.config.load()?;
     block_on(async {
         let api = options.cluster.connect().await?;
-        let plan = Plan::new(&options.cluster.survey(&api, &config).await?, &config);
+        let survey = options.cluster.survey(&api, &config).await?;
+        let mut plan = Plan::new(&survey, &config);
+        for (parent, refusal) in survey.refusals(&api, &options.cluster.namespace).await {
+            plan.failures.push(Remark::new(parent, refusal));
+        }
         options.output.print(&plan, lines)?;
         Ok(ExitCode::from(u8::from(!plan.changes.is_empty() || !plan.failures.is_empty())))
     })
@@ -85,7 +91,8 @@ impl Plan {
 
     fn add_parent(&mut self, parent: &ParentReport, config: &Config) {
         let ParentReport { desired, plan, .. } = parent;
-        self.failures.extend(desired.failed.iter().map(|failure| Remark::new(parent, &failure.message)));
+        self.failures
+            .extend(desired.failed.iter().map(|failure| Remark::new(parent, config.explain(failure))));
         self.notes.extend(desired.waiting.iter().map(|wait| Remark::new(parent, &wait.message)));
         for (companion, state) in
             parent.companions().filter(|(companion, _)| !plan.blocked.contains(&companion.id))

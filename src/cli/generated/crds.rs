@@ -5,39 +5,12 @@ use serde_json::{Value, json};
 use crate::{
     base::Resource,
     builtin::{BuiltinKind, KINDS},
-    schema::shape::{Shape, Unknown},
+    schema::openapi,
 };
-
-fn schema(shape: &Shape) -> Value {
-    match shape {
-        Shape::Text | Shape::Duration => json!({"type": "string"}),
-        Shape::Bool => json!({"type": "boolean"}),
-        Shape::Int32 => json!({"type": "integer", "format": "int32"}),
-        Shape::Int64 => json!({"type": "integer", "format": "int64"}),
-        Shape::Float => json!({"type": "number"}),
-        Shape::IntOrString => json!({"x-kubernetes-int-or-string": true}),
-        // A quantity may be a fraction such as 0.5, which int-or-string would refuse.
-        Shape::Quantity | Shape::Any => json!({"x-kubernetes-preserve-unknown-fields": true}),
-        Shape::List(item) => json!({"type": "array", "items": schema(item)}),
-        Shape::Map(value) => json!({"type": "object", "additionalProperties": schema(value)}),
-        Shape::Object(fields, unknown) => {
-            let mut object = json!({"type": "object"});
-            for field in *fields {
-                let mut property = schema(field.shape);
-                property["description"] = field.description.trim().into();
-                object["properties"][field.name] = property;
-            }
-            if *unknown == Unknown::Kept {
-                object["x-kubernetes-preserve-unknown-fields"] = true.into();
-            }
-            object
-        }
-    }
-}
 
 fn definition(BuiltinKind { resource, namespaced, crd, .. }: &BuiltinKind) -> Value {
     let Resource { kind: api, plural } = resource;
-    let mut root = schema(crd.shape);
+    let mut root = openapi(crd.shape);
     root["description"] = crd.description.into();
     for (name, r#type) in [("apiVersion", "string"), ("kind", "string"), ("metadata", "object")] {
         root["properties"][name] = json!({"type": r#type});

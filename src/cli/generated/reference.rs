@@ -141,7 +141,14 @@ fn allow_null(schema: &mut Value) {
     }
     for (keyword, value) in keywords {
         match keyword.as_str() {
-            "properties" => value.as_object_mut().unwrap().values_mut().for_each(allow_null),
+            "properties" => {
+                for (key, property) in value.as_object_mut().unwrap() {
+                    allow_null(property);
+                    if key == "matchLabels" {
+                        property["additionalProperties"]["type"] = "string".into();
+                    }
+                }
+            }
             "items" | "additionalProperties" if value.is_object() => allow_null(value),
             _ => {}
         }
@@ -152,6 +159,12 @@ fn allow_null(schema: &mut Value) {
 fn configuration_schema() {
     let mut schema = Config::schema();
     allow_null(&mut schema);
+    for (section, key_field) in crate::config::KEYED_LISTS {
+        let list = &mut schema["properties"][section];
+        list["type"] = json!(["array", "object", "null"]);
+        list["additionalProperties"] = list["items"].clone();
+        list["additionalProperties"]["required"].as_array_mut().unwrap().retain(|key| key != key_field);
+    }
     let text = format!("{schema:#}\n");
     assert!(["$ref", "anyOf", "oneOf"].iter().all(|keyword| !text.contains(keyword)));
     check("charts/trellis/files/config.schema.json", &text);
@@ -212,4 +225,16 @@ fn metrics() {
     let text =
         page("Metrics", "src/telemetry/metrics.rs", introduction) + &table(["Name", "Type", "Meaning"], rows);
     check("docs/reference/metrics.md", &text);
+}
+
+/// Templates cannot read the chart's own values file, and need it to fill in a key that was given no value.
+#[test]
+fn the_charts_defaults() {
+    let values =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/charts/trellis/values.yaml")).unwrap();
+    let yaml = crate::base::yaml::to_yaml(&serde_saphyr::from_str(&values).unwrap());
+    check(
+        "charts/trellis/files/defaults.yaml",
+        &format!("# Generated from values.yaml. Do not edit.\n{yaml}"),
+    );
 }

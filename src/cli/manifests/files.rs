@@ -12,7 +12,7 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use walkdir::WalkDir;
 
 use crate::base::{
-    FormatError,
+    FormatError, Object, yaml,
     yaml::{line_column, split},
 };
 
@@ -22,6 +22,8 @@ struct Source {
     name: String,
     text: String,
     in_folder: bool,
+    /// The folder whose kustomization lists this file as a patch.
+    patch_in: Option<PathBuf>,
 }
 
 /// The text of one document.
@@ -30,6 +32,8 @@ pub struct Piece {
     range: Range<usize>,
     /// The lines of the file that come before it.
     pub lines_before: usize,
+    /// Its share of what the file's aliases may expand to.
+    pub alias_bytes: usize,
 }
 
 impl Piece {
@@ -47,6 +51,10 @@ impl Piece {
             .lines()
             .map(|line| line.trim_start_matches(['-', '.']).trim())
             .all(|line| line.is_empty() || line.starts_with('#'))
+    }
+
+    pub fn patch_in(&self) -> Option<&Path> {
+        self.source.patch_in.as_deref()
     }
 
     /// The file was found in a folder, and not named by the user.
@@ -70,9 +78,9 @@ impl InputFiles {
     /// `-` is standard input.
     pub fn open(paths: &[PathBuf]) -> Self {
         let open = |path: &PathBuf| match path.to_str() {
-            Some("-") => Input::Kept(read("-".into(), Ok(io::stdin()), false)),
+            Some("-") => Input::Kept(read("-".into(), Ok(io::stdin()), false, None)),
             _ if path.is_file() || path.is_dir() => Input::Path(path.clone()),
-            _ => Input::Kept(read_file(path, false)),
+            _ => Input::Kept(read_file(path, false, None)),
         };
         Self(paths.iter().map(open).collect())
     }
@@ -93,12 +101,18 @@ impl InputFiles {
 
 fn pieces_of(source: &Arc<Source>) -> Vec<Result<Piece, Unreadable>> {
     let mut lines_before = 0;
-    let piece = |range| {
-        let piece = Piece { source: source.clone(), range, lines_before };
+    let ranges = split(&source.text);
+    let has_anchor =
+        |range: &&Range<usize>| source.text.get((*range).clone()).is_some_and(|text| text.contains('&'));
+    let share = yaml::MAX_ALIAS_BYTES / ranges.iter().filter(has_anchor).count().max(1);
+    let piece = |range: Range<usize>| {
+        // In a large file, every document may still use aliases in proportion to its size.
+        let alias_bytes = share.max(range.len() * 32);
+        let piece = Piece { source: source.clone(), range, lines_before, alias_bytes };
         lines_before += piece.text().bytes().filter(|&byte| byte == b'\n').count();
         Ok(piece)
     };
-    split(&source.text).into_iter().map(piece).collect()
+    ranges.into_iter().map(piece).collect()
 }
 
 fn walk(root: &Path) -> impl Iterator<Item = Result<Arc<Source>, Unreadable>> {
@@ -110,11 +124,15 @@ fn walk(root: &Path) -> impl Iterator<Item = Result<Arc<Source>, Unreadable>> {
     let entries = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
     let visible = entries
         .filter_entry(|entry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let mut patches = std::collections::HashMap::new();
     visible.filter_map(move |entry| match entry {
         Ok(entry) => {
             let in_folder = entry.depth() > 0;
+            if entry.file_type().is_dir() {
+                patches.extend(patches_in(entry.path()).map(|patch| (patch, entry.path().to_owned())));
+            }
             (entry.path().is_file() && (!in_folder || is_manifest(entry.path())))
-                .then(|| read_file(entry.path(), in_folder))
+                .then(|| read_file(entry.path(), in_folder, patches.get(entry.path()).cloned()))
         }
         // A link back to a folder above adds nothing, and neither does a dead link to something else.
         Err(error) if error.loop_ancestor().is_some() => None,
@@ -126,17 +144,38 @@ fn walk(root: &Path) -> impl Iterator<Item = Result<Arc<Source>, Unreadable>> {
     })
 }
 
-fn read_file(path: &Path, in_folder: bool) -> Result<Arc<Source>, Unreadable> {
+/// The files that the folder's kustomization, if it has one, lists as patches.
+fn patches_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let source = ["kustomization.yaml", "kustomization.yml", "Kustomization"]
+        .iter()
+        .find_map(|name| read_file(&folder.join(name), true, None).ok());
+    let kustomization = source
+        .and_then(|source| yaml::parse(&source.text).ok()?.pop())
+        .map(|document| document.value)
+        .unwrap_or_default();
+    let entries =
+        ["/patches", "/patchesStrategicMerge"].into_iter().flat_map(|list| kustomization.items(list));
+    let paths: Vec<_> =
+        entries.filter_map(|entry| Some(folder.join(entry.as_str().or(entry.text("/path"))?))).collect();
+    paths.into_iter()
+}
+
+fn read_file(path: &Path, in_folder: bool, patch_in: Option<PathBuf>) -> Result<Arc<Source>, Unreadable> {
     let file = File::open(path)
         .and_then(|file| if file.metadata()?.len() > MAX_FILE_BYTES { Err(too_large()) } else { Ok(file) });
-    read(path.display().to_string(), file, in_folder)
+    read(path.display().to_string(), file, in_folder, patch_in)
 }
 
 fn too_large() -> io::Error {
     io::Error::other(format!("it is larger than the limit of {} MiB: split it", MAX_FILE_BYTES >> 20))
 }
 
-fn read(name: String, input: io::Result<impl Read>, in_folder: bool) -> Result<Arc<Source>, Unreadable> {
+fn read(
+    name: String,
+    input: io::Result<impl Read>,
+    in_folder: bool,
+    patch_in: Option<PathBuf>,
+) -> Result<Arc<Source>, Unreadable> {
     let mut bytes = Vec::with_capacity(8192);
     let text = match input.and_then(|input| input.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
         Ok(length) if length as u64 > MAX_FILE_BYTES => Err(too_large().to_string()),
@@ -144,7 +183,7 @@ fn read(name: String, input: io::Result<impl Read>, in_folder: bool) -> Result<A
         Err(error) => Err(error.to_string()),
     };
     match text {
-        Ok(text) => Ok(Arc::new(Source { name, text, in_folder })),
+        Ok(text) => Ok(Arc::new(Source { name, text, in_folder, patch_in })),
         Err(reason) => Err((name, reason)),
     }
 }
@@ -174,7 +213,12 @@ pub fn decode(bytes: Vec<u8>) -> Result<String, FormatError> {
     Ok(with_line_feeds(text.into_owned()))
 }
 
-/// To YAML a lone carriage return ends a line too.
+/// To YAML a lone carriage return ends a line too. kubectl cuts a file at each `---` before it parses, so a comment
+/// may follow that at once, and each document may have a byte order mark.
 fn with_line_feeds(text: String) -> String {
-    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
+    let respellings = [("\r\n", "\n"), ("\r", "\n"), ("\n\u{feff}", "\n"), ("\n---#", "\n--- #")];
+    let text = text.strip_prefix("---#").map(|rest| format!("--- #{rest}")).unwrap_or(text);
+    respellings
+        .iter()
+        .fold(text, |text, (odd, plain)| if text.contains(odd) { text.replace(odd, plain) } else { text })
 }

@@ -3,10 +3,8 @@
 mod files;
 mod objects;
 
-#[cfg(any(fuzzing, test))]
-pub use self::files::decode;
 pub use self::{
-    files::{InputFiles, Piece},
+    files::{InputFiles, Piece, decode},
     objects::{Found, objects},
 };
 

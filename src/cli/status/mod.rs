@@ -2,14 +2,14 @@
 
 mod tree;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 
 pub(super) use self::tree::{Entry, is_abandoned};
 use self::tree::{Parent, Tree};
-use super::{ClusterOptions, Outcome, block_on, installed, load_config, print, printable};
+use super::{ClusterOptions, ConfigOptions, Outcome, block_on, installed, print, printable};
 use crate::cli::CommandError;
 
 /// Show parents and their companions in a cluster, each with its state
@@ -17,9 +17,8 @@ use crate::cli::CommandError;
 pub struct Options {
     #[command(flatten)]
     cluster: ClusterOptions,
-    /// Trellis's configuration [default: that in the ConfigMap trellis]
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    #[command(flatten)]
+    config: ConfigOptions,
     /// Leave out what is ready
     #[arg(long)]
     problems: bool,
@@ -51,9 +50,9 @@ impl Format {
 pub fn run(options: Options) -> Outcome {
     block_on(async {
         let (api, namespace) = (options.cluster.connect().await?, &options.cluster.namespace);
-        let config = match &options.config {
-            Some(file) => load_config(Some(file))?,
-            None => installed::config(&api, namespace).await.map_err(|fault| match fault {
+        let config = match options.config.is_given() {
+            true => options.config.load()?,
+            false => installed::config(&api, namespace).await.map_err(|fault| match fault {
                 installed::Fault::Missing(found) => {
                     format!("{found}: name Trellis's namespace with --namespace, or give --config")
                 }

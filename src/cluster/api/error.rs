@@ -35,6 +35,13 @@ impl ApiError {
         self.code() == Some(409)
     }
 
+    /// The object itself is wrong, wherever it would go. A refusal by a policy or a webhook is no such error.
+    pub fn is_malformed(&self) -> bool {
+        let is_by_admission =
+            ["denied request", "denied the request"].iter().any(|words| self.to_string().contains(words));
+        self.unknown_field().is_some() || (matches!(self.code(), Some(400 | 422)) && !is_by_admission)
+    }
+
     pub fn is_absent(&self) -> bool {
         self.code() == Some(404)
     }

@@ -113,10 +113,11 @@ companions:
       name: fixed
       labels: {example.com/k: v}
     data: {list: [one]}
+  checkSchema: false
 rules:
 - {name: rule, parent: Shoot.core.gardener.cloud, expression: 'false', field: spec.a, message: text}
 defaults:
-- {parent: Shoot.core.gardener.cloud, field: spec.b, value: 1}
+- {parent: Shoot.core.gardener.cloud, field: spec.b, value: 1, checkSchema: false}
 ";
 
 #[test]
@@ -169,11 +170,11 @@ fn a_mistake_in_a_definition_is_reported_with_its_line_and_path() {
         (when, "replaces: isolationPolicy", "line 7: companions[1].replaces: this is no group"),
         (when, "replaces: shootNamespace", "line 7: companions[1].replaces: must be one of"),
         (when, "bind: [admin]", "line 7: companions[1].bind: is only for"),
-        ("'false'", "home == ''", "line 16: rules[0].expression: `home` does not exist here"),
-        (", message: text", "", "line 16: rules[0].message: is required"),
-        ("spec.a", "spec..a", "line 16: rules[0].field: \"spec..a\" is no field path"),
-        ("spec.b", "metadata.name", "line 18: defaults[0].field: must be under spec"),
-        ("spec.b", "'spec.b[0].c'", "line 18: defaults[0].field: can reach into a list only"),
+        ("'false'", "home == ''", "line 17: rules[0].expression: `home` does not exist here"),
+        (", message: text", "", "line 17: rules[0].message: is required"),
+        ("spec.a", "spec..a", "line 17: rules[0].field: \"spec..a\" is no field path"),
+        ("spec.b", "metadata.name", "line 19: defaults[0].field: must be under spec"),
+        ("spec.b", "'spec.b[0].c'", "line 19: defaults[0].field: can reach into a list only"),
     ] {
         let error = error(&CUSTOM.replacen(right, wrong, 1));
         assert!(error.starts_with(expected), "{wrong}: {error}");

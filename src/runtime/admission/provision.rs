@@ -241,17 +241,17 @@ impl<'r> Provision<'_, 'r> {
             return executor::run(api, served, step).await;
         }
         let executor = Executor::new(api, served, &step.id.kind)?;
-        // Where the Namespace does not exist yet, the API server can only check the fields' names.
         let is_homeless = step
             .id
             .namespace
             .as_deref()
             .is_some_and(|name| inputs.peek(&NAMESPACE.named(None, name)) == Answer::Absent);
-        if step.action == Action::Create && !(is_homeless && is_builtin(&step.definition)) {
-            match executor.try_create(&step.body).await {
-                Err(error) if is_homeless && error.unknown_field().is_none() => {}
-                tried => tried?,
+        match step.action {
+            Action::Create if !is_homeless => executor.try_create(&step.body).await?,
+            Action::Create if !is_builtin(&step.definition) => {
+                executor.try_elsewhere(&step.body, &self.cluster.installation.own_namespace).await?;
             }
+            _ => {}
         }
         Ok(Outcome::default())
     }

@@ -66,7 +66,9 @@ fn crds_are_upgraded_and_kept_and_someone_elses_stop_the_install() {
     });
     let values = json!({"crds": {"infrastructures": false}});
     cluster.create(&aggregated).ok();
-    cluster.try_install(values.clone()).failed("set crds.gardenerProjects=false");
+    cluster
+        .try_install(values.clone())
+        .failed("another API server serves cloudprofiles.core.gardener.cloud: set crds.cloudProfiles=false");
     cluster.delete(path_of(&aggregated)).ok();
 
     let older = cluster.directory().join("older");

@@ -130,6 +130,9 @@ fn mistakes_in_values_are_refused_by_name() {
         "roleRef": {"kind": "ClusterRole", "name": "${object.metadata.name}"},
     });
     for (values, named) in [
+        (json!({"config": {"pendingGrace": "1d"}}), "pendingGrace"),
+        (json!({"image": {"tag": 0o123456}}), "read as the number 42798: put it in quotes"),
+        (json!({"config": {"rules": {"a": {"selector": {"matchLabels": {"tier": null}}}}}}), "tier"),
         (json!({"replicaCount": 3}), "replicaCount"),
         (json!({"guards": {"mark": false}}), "mark"),
         (json!({"config": {"shoots": {"exposur": "SNI"}}}), "exposur"),
@@ -171,4 +174,34 @@ fn alerts_and_dashboard_use_real_metrics_and_each_alert_has_its_advice() {
         let declaration = declaration.unwrap_or_else(|| panic!("there is no metric {}", &found[0]));
         assert_eq!(declaration.contains("Counter"), found[0].ends_with("_total"), "{}", &found[0]);
     }
+}
+
+#[test]
+fn a_key_with_no_value_counts_as_not_given() {
+    let defaults = documents(&read("charts/trellis/values.yaml")).remove(0);
+    let emptied =
+        |value: &Value| value.as_object().map(|keys| keys.keys().map(|key| (key, Value::Null)).collect());
+    let mut sections: Value = emptied(&defaults).unwrap();
+    let mut keys: Value = defaults
+        .as_object()
+        .unwrap()
+        .iter()
+        .map(|(key, value)| (key, emptied(value).unwrap_or_default()))
+        .collect();
+    for values in [&mut sections, &mut keys] {
+        values.as_object_mut().unwrap().remove("resources");
+        assert!(render(values.clone()) == render(json!({})), "{values}");
+    }
+    let objects = render(json!({"resources": {"limits": null}}));
+    let container = &find(&objects, "Deployment", "trellis")["spec"]["template"]["spec"]["containers"][0];
+    assert!(container["resources"]["limits"].is_null() && container["resources"]["requests"].is_object());
+}
+
+#[test]
+fn the_hook_checks_the_new_configuration_before_anything_changes() {
+    let objects = render(json!({"configCheck": {"hook": "Always"}, "config": {"mode": "Warn"}}));
+    let [job, map] = ["Job", "ConfigMap"].map(|kind| find(&objects, kind, "trellis-config-check"));
+    assert_eq!(job["metadata"]["annotations"]["helm.sh/hook"], "pre-install,pre-upgrade");
+    assert_eq!(job["spec"]["template"]["spec"]["containers"][0]["args"][0], "check");
+    assert_eq!(map["data"], find(&objects, "ConfigMap", "trellis")["data"]);
 }

@@ -110,6 +110,7 @@ fn a_rollout_settles_on_the_new_definitions() {
         let companions = [&[note("version", json!({"is": version}), json!({}))], more].concat();
         json!({"config": {"companions": companions}})
     };
+    cluster.install(json!({}));
     cluster.install(json!({"config": {"projects": {"kubexcloud": false}}}));
     cluster.create(&kubexcloud_project("older")).ok();
     let old = cluster.run_trellis(values("old", &[]));

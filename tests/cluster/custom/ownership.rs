@@ -129,8 +129,16 @@ fn a_misspelt_field_is_never_dropped() {
         chosen(definition("token", SECRET, json!({"dta": {"key": "aHVudGVyMg=="}}))),
         chosen(definition("reader", ROLE, json!({"rules": [rule]}))),
     ];
-    let values =
-        |key| brisk(json!({"companions": typos.iter().cloned().chain([policy(key)]).collect::<Value>()}));
+    cluster.install(brisk(json!({"companions": typos})));
+    let mut refused = cluster.launch().spawn();
+    assert_eq!(refused.wait_for_exit().code(), Some(2));
+    assert!(refused.logs().contains("companions[0].object.spec.hrad: unknown field: did you mean \"hard\"?"));
+
+    // Without Trellis's own check, the API server's remains.
+    let unchecked = |definition| with(definition, json!({"checkSchema": false}));
+    let values = |key| {
+        brisk(json!({"companions": typos.iter().cloned().chain([policy(key)]).map(unchecked).collect::<Value>()}))
+    };
     let mut trellis = cluster.run_trellis(values("from"));
     for (name, field) in [("quota", "spec.hrad"), ("token", "dta")] {
         for client in [cluster.dry_run(), cluster.clone()] {
@@ -146,6 +154,8 @@ fn a_misspelt_field_is_never_dropped() {
     let project = cluster.create_ready(&labelled("dev", json!({"on": "yes"})));
     let before = cluster.must_get(NETWORK_POLICY.at(HOME, "closed"));
     cluster.install(values("form"));
+    let diff = cluster.trellis(&["diff", "--config", cluster.config_file().to_str().unwrap()], "");
+    diff.failed("fail    cannot update NetworkPolicy kxc-proj-dev/closed of definition \"closed\"");
     trellis.restart();
     cluster.wait_until_unready(&project, "Failed", "\"closed\": unknown field \"spec.ingress[0].form\"");
     assert_eq!(cluster.must_get(path_of(&before))["spec"], before["spec"]);

@@ -9,17 +9,16 @@ use crate::harness::{fixtures::*, *};
 
 const CREATED_BY: &str = "trellis.garden/created-by";
 
-/// Helm replaces a list where two files have it, so they are joined here.
+/// Merged as Helm merges several values files.
 fn recipes() -> Value {
-    let mut config = json!({"companions": [], "rules": [], "defaults": []});
-    for file in fs::read_dir(checkout("examples/recipes")).unwrap() {
-        let recipe = documents(&fs::read_to_string(file.unwrap().path()).unwrap()).remove(0);
-        assert_eq!(recipe["guards"], json!({"pauseAndKeep": true}));
-        for (key, entries) in recipe["config"].as_object().unwrap() {
-            config[key].as_array_mut().unwrap().extend(entries.as_array().unwrap().clone());
-        }
-    }
-    json!({"config": config, "guards": {"pauseAndKeep": true}})
+    let files = fs::read_dir(checkout("examples/recipes")).unwrap().map(|file| file.unwrap().path());
+    let recipes = files
+        .filter(|path| path.is_file())
+        .map(|path| documents(&fs::read_to_string(path).unwrap()).remove(0));
+    recipes
+        .inspect(|recipe| assert_eq!(recipe["guards"], json!({"pauseAndKeep": true})))
+        .reduce(with)
+        .unwrap()
 }
 
 fn may_create_projects(cluster: &Cluster, user: &str) -> Client {
@@ -102,9 +101,10 @@ fn members_come_and_go(cluster: &Cluster) {
     };
     let first = json!([user(OIDC, "admin"), user("reader", "viewer"), user("clerk", "uam"), robot]);
     cluster.create(&with(gardener_project("team"), members(first))).ok();
-    expect(&[(OIDC, "admin"), ("reader", "view"), ("robot", "admin")]);
+    // The creator is the owner, and so a member.
+    expect(&[("admin", "admin"), (OIDC, "admin"), ("reader", "view"), ("robot", "admin")]);
     cluster.patch(GARDENER_PROJECT.named("team"), members(json!([user(OIDC, "viewer")]))).ok();
-    expect(&[(OIDC, "view")]);
+    expect(&[("admin", "admin"), (OIDC, "view")]);
 }
 
 fn the_creator_is_recorded_and_fixed(cluster: &Cluster) {
@@ -171,7 +171,7 @@ fn the_creator_can_install_a_chart_at_once_only_with_before_storage() {
         cluster.must_get(CONFIG_MAP.at(&home, "app"));
     }
 
-    values["config"]["companions"][0]["beforeStorage"] = false.into();
+    values["config"]["companions"]["creator-admin"]["beforeStorage"] = false.into();
     cluster.install(values);
     trellis.restart();
     cluster.refuse_labelled(KUBEXCLOUD_PROJECT);

@@ -41,7 +41,7 @@ fn settled_as(definition: &str, policy: Option<PrunePolicy>, mut world: World) -
 
 fn waiting(definition: &str, world: World) -> World {
     let mut world = settled_as(definition, None, world);
-    world.desired.waiting.push(DefinitionProblem { definition: definition.into(), message: String::new() });
+    world.desired.waiting.push(DefinitionProblem::new(definition, String::new()));
     world
 }
 

@@ -12,9 +12,9 @@
 use std::{collections::BTreeMap, sync::LazyLock};
 
 use crate::{
-    base::Quoted,
+    base::{Quoted, closest},
     builtin::gardener::shoot::types::ShootSpec,
-    schema::{At, Map, Text, Version, decode::closest},
+    schema::{At, Map, Text, Version},
 };
 
 pub const OLDEST: u32 = 32;
