@@ -129,8 +129,17 @@ fn with_cilium_admission_creates_what_render_prints() {
         json!({"apiVersion": "v1", "kind": "List", "items": sent.iter().map(with_uid).collect::<Value>()});
     let (config, versions) =
         (cluster.config_file(), "cilium.io/v2,networking.istio.io/v1beta1,resources.gardener.cloud/v1alpha1");
-    let arguments =
-        ["render", "--as=admin", "--config", config.to_str().unwrap(), "--api-versions", versions, "-o", "json", "-"];
+    let arguments = [
+        "render",
+        "--as=admin",
+        "--config",
+        config.to_str().unwrap(),
+        "--api-versions",
+        versions,
+        "-o",
+        "json",
+        "-",
+    ];
     let rendered: Value =
         serde_json::from_str(&cluster.trellis(&arguments, &input.to_string()).ok()).unwrap();
     let rendered = rendered["items"].as_array().unwrap();

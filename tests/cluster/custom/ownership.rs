@@ -137,7 +137,9 @@ fn a_misspelt_field_is_never_dropped() {
     // Without Trellis's own check, the API server's remains.
     let unchecked = |definition| with(definition, json!({"checkSchema": false}));
     let values = |key| {
-        brisk(json!({"companions": typos.iter().cloned().chain([policy(key)]).map(unchecked).collect::<Value>()}))
+        brisk(
+            json!({"companions": typos.iter().cloned().chain([policy(key)]).map(unchecked).collect::<Value>()}),
+        )
     };
     let mut trellis = cluster.run_trellis(values("from"));
     for (name, field) in [("quota", "spec.hrad"), ("token", "dta")] {
