@@ -126,5 +126,7 @@ fn rights_registrations_and_guards_match_their_snapshot() {
             );
         }
     }
+    // Helm 3 and Helm 4 print the kinds in different orders.
+    lines.sort();
     crate::snapshot::assert_snapshot("chart.txt", &(lines.join("\n") + "\n"));
 }
