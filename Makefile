@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo test cargo-test lint alerts deny generate model bench fuzz binary image e2e
+.PHONY: help demo playground test cargo-test lint alerts deny generate model bench fuzz binary image e2e
 
 IMAGE ?= trellis:dev
 BUILDER ?= docker
@@ -18,7 +18,12 @@ help: ## List the targets
 demo: ## Show Trellis on a throwaway control plane. KEEP=1 leaves it up
 	@scripts/programs >/dev/null
 	cargo build --locked
-	@KEEP='$(KEEP)' scripts/demo '$(target_dir)/debug/trellis'
+	@KEEP='$(KEEP)' scripts/playground '$(target_dir)/debug/trellis' '$(CURDIR)/scripts/demo'
+
+playground: ## Open a shell on an empty throwaway control plane, for the tutorials
+	@scripts/programs >/dev/null
+	cargo build --locked
+	@scripts/playground '$(target_dir)/debug/trellis'
 
 test: lint cargo-test ## Run the linters, the drift checks and every test that needs no nodes
 
@@ -69,4 +74,5 @@ image: binary ## Build IMAGE around that binary, with BUILDER (docker, podman or
 
 e2e: ## Test IMAGE in real pods, on the disposable cluster of E2E_KUBECONFIG
 	@test -n '$(E2E_KUBECONFIG)' || { echo 'Set E2E_KUBECONFIG to a disposable cluster that can run IMAGE.' >&2; exit 2; }
-	E2E_KUBECONFIG='$(abspath $(E2E_KUBECONFIG))' E2E_IMAGE='$(IMAGE)' cargo test --locked --test e2e -- --nocapture
+	E2E_KUBECONFIG='$(abspath $(E2E_KUBECONFIG))' E2E_IMAGE='$(IMAGE)' cargo test --locked --test e2e -- --nocapture \
+		$(if $(E2E_EARLIER_CHART),--include-ignored)

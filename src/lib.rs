@@ -1,7 +1,7 @@
-//! Trellis defaults and validates Projects, Shoots and Infrastructures, and creates what belongs
-//! with them before `kubectl apply` returns. The interface is the `trellis` command.
+//! Trellis defaults and validates Kubernetes objects, and creates what belongs with them before
+//! `kubectl apply` returns. The interface is the `trellis` command.
 //!
-//! `docs/architecture.md` explains the layers, and `tests/offline/layers.rs` holds the code to them.
+//! `docs/concepts/architecture.md` explains the layers, and `tests/offline/layers.rs` holds the code to them.
 
 // The core: no I/O, no clock, no async.
 mod base;

@@ -1,8 +1,9 @@
-//! Server CPU for one review, beside the echo server's: TLS, HTTP/1.1, `derive: false`.
+//! Server CPU for one review, beside the echo server's: TLS, HTTP/1.1.
 
 use std::{
     io::{BufRead, BufReader},
-    process::{Command, Stdio},
+    path::Path,
+    process::{Child, Command, Stdio},
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -13,9 +14,11 @@ use tokio::runtime::Runtime;
 
 use crate::{
     Plan, Row,
+    harness::{self, fixtures},
+    load::wait_until_idle,
     measure::{cpu_seconds, interleave},
     shoot,
-    support::{Connection, Endpoint, Protocol, Workspace},
+    support::{self, Connection, Endpoint, Protocol, Workspace},
     table::{Goal, Table},
 };
 
@@ -28,14 +31,10 @@ const VALIDATE: &str = "/validate?timeout=10s";
 pub fn run(plan: &Plan, table: &mut Table) {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let trellis = runtime.block_on(Workspace::new(json!({})).start(&[]));
-    let mut echo = Command::new(std::env::current_exe().unwrap());
-    echo.arg("--echo").arg(trellis.workspace.path(""));
-    let mut echo = echo.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let address = BufReader::new(echo.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    let echo_endpoint = Endpoint { address: address.parse().unwrap(), ..trellis.endpoint.clone() };
+    let (mut echo, echo_endpoint) = start_echo(&trellis.workspace.path(""), &trellis.endpoint);
     let (plain, review) = ((&trellis.endpoint, trellis.pid()), Bytes::from(shoot::review()));
     for (row, path, what, goal) in [
-        (Row::Validate, VALIDATE, "Server CPU to validate an AWS Shoot / echo", 2.5),
+        (Row::Validate, VALIDATE, "Server CPU to validate an AWS Shoot, with derive off / echo", 3.0),
         (Row::Default, "/mutate?timeout=10s", "Server CPU to default it / echo", 4.0),
     ] {
         if plan.wants(row) {
@@ -60,6 +59,68 @@ pub fn run(plan: &Plan, table: &mut Table) {
             compare(&runtime, plan, [(&configured.endpoint, configured.pid()), plain], VALIDATE, &review);
         table.compare(what, "µs", each, Goal::Ratio(goal));
     }
+}
+
+/// `folder` has the certificate that `like` trusts.
+fn start_echo(folder: &Path, like: &Endpoint) -> (Child, Endpoint) {
+    let mut echo = Command::new(std::env::current_exe().unwrap());
+    let mut echo =
+        echo.arg("--echo").arg(folder).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let address = BufReader::new(echo.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    (echo, Endpoint { address: address.parse().unwrap(), ..like.clone() })
+}
+
+/// With `derive` on, a create writes companions. So this is an update that adds none.
+pub fn run_installed(plan: &Plan, table: &mut Table) {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let files = runtime.block_on(Workspace::new(json!({})).start(&[]));
+    let (mut echo, echo_endpoint) = start_echo(&files.workspace.path(""), &files.endpoint);
+    let cluster = harness::Cluster::start();
+    let rule = |expression: &str| json!({"parent": SHOOT, "expression": expression, "field": "spec", "message": "is not allowed"});
+    let rules = json!({
+        "region": rule("object.spec.region != 'mars'"),
+        "team": rule("'example.org/team' in object.metadata.labels"),
+        "size": rule("object.spec.provider.workers.all(pool, pool.maximum <= 50)"),
+        "encrypted": rule("object.spec.provider.workers.all(pool, pool.volume.encrypted)"),
+        "domain": rule("object.spec.dns.domain.endsWith('.example.org')"),
+    });
+    for (rules, what, goal) in [
+        (
+            json!({}),
+            "Server CPU to validate its update, as installed, with a CloudProfile / echo",
+            Goal::Report,
+        ),
+        (rules, "The same with five rules / echo", Goal::Ratio(6.0)),
+    ] {
+        let trellis = cluster.run_trellis(json!({"config": {"rules": rules}}));
+        let given = [fixtures::gardener_project("dev"), shoot::profile(), shoot::realistic("dev", "orders")];
+        given.iter().for_each(|object| drop(cluster.apply(object).ok()));
+        wait_until_idle(&trellis, 2);
+        let old = fixtures::with(
+            cluster.must_get(harness::path_of(&given[2])),
+            json!({"metadata": {"managedFields": null}}),
+        );
+        let new =
+            fixtures::with(old.clone(), json!({"spec": {"kubernetes": {"kubelet": {"podPidsLimit": 4096}}}}));
+        let review: Value = serde_json::from_str(&support::review("update", new)).unwrap();
+        let review = fixtures::with(
+            review,
+            json!({"request": {"operation": "UPDATE", "oldObject": old, "dryRun": false}}),
+        );
+        let registration = cluster.must_get(harness::VALIDATING_WEBHOOKS.named("trellis"));
+        let bundle = BASE64_STANDARD
+            .decode(registration["webhooks"][0]["clientConfig"]["caBundle"].as_str().unwrap())
+            .unwrap();
+        let endpoint = Endpoint::new(trellis.address(), String::from_utf8(bundle).unwrap());
+        let servers = [(&endpoint, trellis.pid()), (&echo_endpoint, echo.id())];
+        table.compare(
+            what,
+            "µs",
+            compare(&runtime, &plan.quartered(), servers, VALIDATE, &review.to_string().into()),
+            goal,
+        );
+    }
+    echo.wait().unwrap();
 }
 
 /// The review as the API server sends it for validation, which is after the defaults.

@@ -124,13 +124,18 @@ pub fn run(plan: &Plan, table: &mut Table) {
             table,
             "Dry-run a Shoot: {} / a policy of 20 rules",
             &sides.dry_runs(plan.scaled(30)),
-            [Goal::Report; 2],
+            [Goal::Ratio(2.0), Goal::Report],
         );
     }
     if plan.wants(Row::Sustained) {
         // So long that confirmations no longer wait for its end.
         let what = "Create Projects without a pause, 50 at a time: {} / own writes";
-        report(table, what, &sides.creates(&project, Sent::Parent, load(50, 1, 2500)), [Goal::Report; 2]);
+        report(
+            table,
+            what,
+            &sides.creates(&project, Sent::Parent, load(50, 1, 2500)),
+            [Goal::Ratio(1.8), Goal::Report],
+        );
     }
     if plan.wants(Row::Floor) {
         // What the API server adds for two webhook calls alone: no guards, and the client writes all.

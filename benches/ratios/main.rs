@@ -12,13 +12,16 @@ mod support;
 mod check;
 mod cpu;
 mod echo;
+mod fleet;
 mod latency;
 mod load;
 mod measure;
 mod requests;
 mod scale;
 mod shoot;
+mod sizes;
 mod table;
+mod tenants;
 
 use std::{path::PathBuf, time::Instant};
 
@@ -38,6 +41,16 @@ enum Row {
     Default,
     /// Server CPU to validate it with a rule or a default of your own
     Configured,
+    /// Server CPU to validate an update of it as installed by default, with a CloudProfile and five rules
+    Installed,
+    /// A tenant of a namespace and eight objects: as a Project, a declared parent and a plain Namespace
+    Tenant,
+    /// Backfill, memory and rotation with 10,000 Namespaces of five objects each
+    Fleet,
+    /// Ten times the usual number of definitions, objects and homes
+    Sizes,
+    /// The guards' CPU on an object with 10,000 annotations
+    Guards,
     /// Creating a Project, with 1 and 50 clients
     Project,
     /// Creating a Shoot with SNI
@@ -82,6 +95,11 @@ impl Plan {
         self.rows.is_empty() || self.rows.contains(&row)
     }
 
+    /// For a row whose single steps are slow.
+    fn quartered(&self) -> Self {
+        Self { rows: Vec::new(), scale: self.scale / 4.0, bench: true, echo: None }
+    }
+
     fn scaled(&self, count: usize) -> usize {
         ((count as f64 * self.scale).ceil() as usize).max(1)
     }
@@ -90,9 +108,13 @@ impl Plan {
 /// Rows that share their set-up.
 type Group = (&'static [Row], fn(&Plan, &mut Table));
 
-const GROUPS: [Group; 6] = [
+const GROUPS: [Group; 10] = [
     (&[Row::Validate, Row::Default, Row::Configured], cpu::run),
+    (&[Row::Installed], cpu::run_installed),
     (&[Row::Check], check::run),
+    (&[Row::Tenant, Row::Guards], tenants::run),
+    (&[Row::Sizes], sizes::run),
+    (&[Row::Fleet], fleet::run),
     (&[Row::Project, Row::Shoot, Row::DryRun, Row::Sustained, Row::Floor], latency::run),
     (&[Row::Requests], requests::run),
     (&[Row::Memory], scale::run_small),

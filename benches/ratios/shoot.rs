@@ -61,6 +61,19 @@ pub fn realistic(project: &str, name: &str) -> Value {
     fixtures::with(fixtures::aws_shoot(project, name), json!({"metadata": metadata, "spec": spec}))
 }
 
+/// It offers what that Shoot asks for.
+pub fn profile() -> Value {
+    let spec = json!({
+        "type": "aws",
+        "regions": [{"name": "us-east-2", "zones": ZONES.map(|name| json!({"name": name}))}],
+        "kubernetes": {"versions": (0..12).map(|patch| json!({"version": format!("1.33.{patch}")})).collect::<Value>()},
+        "machineTypes": (["m7i.xlarge", "c7i.4xlarge", "r7i.large"].map(|name| json!({"name": name, "cpu": "4", "memory": "16Gi"}))),
+        "machineImages": [{"name": "gardenlinux", "versions": [{"version": "1592.9.0", "cri": [{"name": "containerd"}]}]}],
+        "volumeTypes": [{"name": "gp3", "class": "standard"}],
+    });
+    fixtures::with(fixtures::object(crate::harness::CLOUD_PROFILE, None, "aws"), json!({"spec": spec}))
+}
+
 fn pool(name: &str, machine: &str) -> Value {
     json!({
         "name": name,

@@ -1,6 +1,6 @@
 apiVersion: v2
 name: trellis
-description: Defaults and validates Projects, Shoots and Infrastructures, and creates what belongs with them before kubectl returns
+description: Defaults and validates Kubernetes objects, and creates what belongs with them before kubectl returns
 type: application
 version: 0.1.0
 appVersion: 0.1.0

@@ -61,7 +61,7 @@ guards:
   projectLabels: true
   # Deleting a parent's CRD needs the annotation `confirmation.gardener.cloud/deletion=true`.
   crdDeletion: true
-  # Deleting a Project, a Shoot or the namespace of one needs that annotation too.
+  # Deleting a parent that has homes, or one of its homes, needs that annotation too.
   parentDeletion: false
   # Only trusted users can pause a parent, or have its companions kept. Turn it on if tenants may edit parents.
   pauseAndKeep: false

@@ -6,9 +6,15 @@ pub const NAMESPACE: ApiKind = ApiKind::fixed("v1", "Namespace");
 pub const CONFIG_MAP: ApiKind = ApiKind::fixed("v1", "ConfigMap");
 pub const SECRET: ApiKind = ApiKind::fixed("v1", "Secret");
 pub const SERVICE: ApiKind = ApiKind::fixed("v1", "Service");
+pub const SERVICE_ACCOUNT: ApiKind = ApiKind::fixed("v1", "ServiceAccount");
+pub const JOB: ApiKind = ApiKind::fixed("batch/v1", "Job");
+pub const QUOTA: ApiKind = ApiKind::fixed("v1", "ResourceQuota");
 pub const VOLUME_CLAIM: ApiKind = ApiKind::fixed("v1", "PersistentVolumeClaim");
 pub const DEPLOYMENT: ApiKind = ApiKind::fixed("apps/v1", "Deployment");
 pub const NETWORK_POLICY: ApiKind = ApiKind::fixed("networking.k8s.io/v1", "NetworkPolicy");
+
+/// The API server gives every Namespace this label, with its name.
+pub const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 pub const NAMESPACES: Resource = Resource::of(NAMESPACE, "namespaces");
 pub const CONFIG_MAPS: Resource = Resource::of(CONFIG_MAP, "configmaps");
@@ -30,6 +36,8 @@ pub static VALIDATING: Resource =
     Resource::fixed(ADMISSION, "ValidatingWebhookConfiguration", "validatingwebhookconfigurations");
 /// The name of Trellis's own object of each of those two kinds.
 pub const REGISTRATION_NAME: &str = "trellis";
+/// The Secret in Trellis's namespace that holds its own CA.
+pub const CA_SECRET_NAME: &str = "trellis-ca";
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 /// The kinds whose objects give someone rights.
@@ -41,11 +49,11 @@ pub static GRANTS: [Resource; 4] = [
 ];
 
 /// Groups under `k8s.io` that come from CRDs.
-const ADD_ON_GROUPS: [&str; 3] =
+pub const ADD_ON_GROUPS: [&str; 3] =
     ["gateway.networking.k8s.io", "snapshot.storage.k8s.io", "autoscaling.k8s.io"];
 
 /// Kubernetes's own kinds without a namespace, by group, for when no cluster can be asked.
-const CLUSTER_SCOPED: &[(&str, &[&str])] = &[
+pub const CLUSTER_SCOPED: &[(&str, &[&str])] = &[
     ("", &["Namespace", "Node", "PersistentVolume"]),
     (
         "admissionregistration.k8s.io",
@@ -100,6 +108,22 @@ impl ApiKind {
 
     pub fn is_grant(&self) -> bool {
         GRANTS.iter().any(|grant| grant.kind == *self)
+    }
+
+    pub fn is_binding(&self) -> bool {
+        self.is_grant() && self.kind.ends_with("Binding")
+    }
+
+    /// Deleting an object of this kind may lose data that its manifest does not hold. Any custom kind may.
+    pub fn may_hold_data(&self) -> bool {
+        let holders = [
+            "Namespace",
+            "PersistentVolume",
+            "PersistentVolumeClaim",
+            "StatefulSet",
+            "CustomResourceDefinition",
+        ];
+        !self.is_of_kubernetes() || holders.contains(&&*self.kind)
     }
 
     /// Objects of this kind are maps of values, which may exist nowhere else.

@@ -50,3 +50,11 @@ pub fn ownership_for_apply(found: &Value) -> Option<Value> {
     entries.push(&merged);
     Some(json!({"metadata": {"managedFields": entries}}))
 }
+
+/// The merge patch after which `PATCH_MANAGER` owns nothing. The fields keep their values. `None` if it owns nothing
+/// already, or is the only manager: the API server ignores an empty list.
+pub fn disowning(found: &Value) -> Option<Value> {
+    let (own, others): (Vec<_>, Vec<_>) =
+        found.items("/metadata/managedFields").iter().partition(|entry| entry["manager"] == PATCH_MANAGER);
+    (!own.is_empty() && !others.is_empty()).then(|| json!({"metadata": {"managedFields": others}}))
+}

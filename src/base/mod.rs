@@ -23,21 +23,24 @@ mod violation;
 pub mod yaml;
 
 pub(crate) use self::error::message_error;
+#[cfg(test)]
+pub use self::kinds::{ADD_ON_GROUPS, CLUSTER_SCOPED};
 pub use self::{
     digest::{sha256, short_sha256},
     duration::Duration,
     error::{FormatError, Quoted, closest},
     json::{Cursor, decode},
     kinds::{
-        ACCESS_REVIEWS, Apis, CONFIG_MAP, CONFIG_MAPS, CRDS, DEPLOYMENT, DEPLOYMENTS, EVENTS, GRANTS, LEASES,
-        MUTATING, NAMESPACE, NAMESPACES, NETWORK_POLICIES, NETWORK_POLICY, REGISTRATION_NAME, SECRET,
-        SECRETS, SERVICE, SERVICES, VALIDATING, VOLUME_CLAIM,
+        ACCESS_REVIEWS, Apis, CA_SECRET_NAME, CONFIG_MAP, CONFIG_MAPS, CRDS, DEPLOYMENT, DEPLOYMENTS, EVENTS,
+        GRANTS, JOB, LEASES, MUTATING, NAME_LABEL, NAMESPACE, NAMESPACES, NETWORK_POLICIES, NETWORK_POLICY,
+        QUOTA, REGISTRATION_NAME, SECRET, SECRETS, SERVICE, SERVICE_ACCOUNT, SERVICES, VALIDATING,
+        VOLUME_CLAIM,
     },
-    object::{ApiKind, Object, ObjectRef, set},
+    object::{ApiKind, LAST_APPLIED, Object, ObjectRef, set},
     problems::{MAX_COUNT, Problems, conforms},
     quantity::Quantity,
     resource::{Resource, escape, group_version_path},
     selector::{Operator, Selector},
     span::Span,
-    violation::{Cause, MAX_VIOLATIONS, Verdict, Violation, only_new},
+    violation::{BrokenRule, Cause, MAX_VIOLATIONS, Verdict, Violation, only_new},
 };

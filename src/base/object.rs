@@ -11,6 +11,9 @@ use serde_json::Value;
 
 use crate::base::NAMESPACE;
 
+/// kubectl's copy of a whole manifest, a Secret's values included. Caches drop it, and expressions do not see it.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
 /// An `apiVersion` and a `kind`. Two versions of one kind are equal: they name the same objects.
 #[derive(Clone, Debug)]
 pub struct ApiKind {
@@ -34,6 +37,22 @@ impl ApiKind {
 
     pub fn version(&self) -> &str {
         self.api_version.rsplit_once('/').map_or(&self.api_version, |(_, version)| version)
+    }
+
+    /// `<Kind>.<group>`, as the marks and the configuration name it. A core kind has no group.
+    pub fn id(&self) -> String {
+        match self.group() {
+            "" => self.kind.to_string(),
+            group => format!("{}.{group}", self.kind),
+        }
+    }
+
+    /// The reverse of [`Self::id`].
+    pub fn from_id(id: &str, version: &str) -> Self {
+        match id.split_once('.') {
+            Some((kind, group)) => Self::new(&format!("{group}/{version}"), kind),
+            None => Self::new(version, id),
+        }
     }
 
     pub fn named(&self, namespace: Option<&str>, name: &str) -> ObjectRef {
@@ -98,6 +117,19 @@ impl ObjectRef {
 
     pub fn is_namespace(&self) -> bool {
         self.kind == NAMESPACE
+    }
+
+    /// `<Kind>.<group>/[<namespace>/]<name>`.
+    pub fn path(&self) -> String {
+        match &self.namespace {
+            Some(namespace) => format!("{}/{namespace}/{}", self.kind.id(), self.name),
+            None => format!("{}/{}", self.kind.id(), self.name),
+        }
+    }
+
+    /// The Namespace that it is in.
+    pub fn enclosing(&self) -> Option<Self> {
+        self.namespace.as_deref().map(|name| NAMESPACE.named(None, name))
     }
 }
 

@@ -8,7 +8,7 @@ use crate::base::{ApiKind, Object};
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 /// A kind, and where the API server keeps it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Resource {
     pub kind: ApiKind,
     pub plural: std::borrow::Cow<'static, str>,
@@ -21,6 +21,11 @@ impl Resource {
 
     pub const fn of(kind: ApiKind, plural: &'static str) -> Self {
         Self { kind, plural: std::borrow::Cow::Borrowed(plural) }
+    }
+
+    /// Without a `plural`, the usual one.
+    pub fn new(kind: ApiKind, plural: Option<&str>) -> Self {
+        Self { plural: plural.map_or_else(|| kind.usual_plural(), Into::into).into(), kind }
     }
 
     /// `<plural>.<group>`, which is also the name of its CRD.

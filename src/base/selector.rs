@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Selector {
     /// Labels that the object must have.
@@ -16,7 +16,7 @@ pub struct Selector {
     pub match_expressions: Vec<Requirement>,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Requirement {
     /// The label.
@@ -28,7 +28,7 @@ pub struct Requirement {
     pub values: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
 pub enum Operator {
     In,
     NotIn,
@@ -37,16 +37,27 @@ pub enum Operator {
 }
 
 impl Selector {
+    pub fn is_empty(&self) -> bool {
+        self.match_labels.is_empty() && self.match_expressions.is_empty()
+    }
+
     pub fn matches(&self, object: &Value) -> bool {
-        let equal =
-            self.match_labels.iter().map(|(key, value)| Expression::Equal(key.clone(), value.clone()));
-        let selector: kube::core::Selector =
-            equal.chain(self.match_expressions.iter().map(Expression::from)).collect();
         let labels = || {
             let entries = object["metadata"]["labels"].as_object().into_iter().flatten();
             entries.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect()
         };
-        selector.selects_all() || selector.matches(&labels())
+        self.is_empty() || self.compiled().matches(&labels())
+    }
+
+    /// As the API server takes it in a query. `None` if it selects everything.
+    pub fn query(&self) -> Option<String> {
+        (!self.is_empty()).then(|| self.compiled().to_string())
+    }
+
+    fn compiled(&self) -> kube::core::Selector {
+        let equal =
+            self.match_labels.iter().map(|(key, value)| Expression::Equal(key.clone(), value.clone()));
+        equal.chain(self.match_expressions.iter().map(Expression::from)).collect()
     }
 }
 

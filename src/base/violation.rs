@@ -38,11 +38,21 @@ pub struct Violation {
     /// The rule protects a home or a host, so it refuses in `Warn` mode too.
     #[serde(skip)]
     pub always_enforced: bool,
+    /// The user's rule that it comes from.
+    #[serde(skip)]
+    pub rule: Option<Box<BrokenRule>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct BrokenRule {
+    pub name: String,
+    /// It has `mode: Warn`.
+    pub only_warns: bool,
 }
 
 impl Violation {
     pub fn new(field: impl Into<String>, cause: Cause, message: impl Into<String>) -> Self {
-        Self { field: field.into(), cause, message: message.into(), always_enforced: false }
+        Self { field: field.into(), cause, message: message.into(), always_enforced: false, rule: None }
     }
 
     /// The object as a whole cannot be read.

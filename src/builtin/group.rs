@@ -104,7 +104,7 @@ impl BuiltinDesired for Desired {
             );
             return false;
         }
-        self.home = Some(name);
+        self.homes = Some(vec![name]);
         true
     }
 }

@@ -65,12 +65,13 @@ impl BuiltinKind {
         let groups: Vec<_> = self.groups.iter().map(group).collect();
         let is_written = groups.first().is_some_and(|group| group.is_on);
         ParentKind {
-            id: format!("{}.{}", self.resource.kind.kind, self.resource.kind.group()),
+            id: self.resource.kind.id(),
             resource: self.resource.clone(),
             namespaced: self.namespaced,
             is_admitted: (self.is_enabled)(settings),
             derives: self.derives(settings),
             mode: settings.mode,
+            declaration: None,
             home: (self.home)(settings).map(|home| Home { is_written, ..home }),
             groups,
             conventions: &CONVENTIONS,
@@ -96,7 +97,7 @@ impl BuiltinGenerator {
 }
 
 impl Generator for BuiltinGenerator {
-    fn generate(&self, parent: &Value, context: &Context, desired: &mut Desired) {
+    fn generate(&self, _: &ParentKind, parent: &Value, context: &Context, desired: &mut Desired) {
         let Context { own_namespace, apis, inputs } = *context;
         (self.kind.generate)(
             parent,

@@ -13,6 +13,7 @@ pub struct Settings {
     pub mode: Mode,
     pub derive: bool,
     pub cluster_identity: String,
+    pub cluster_identity_namespace: String,
     pub projects: Projects,
     pub infrastructures: Infrastructures,
     pub shoots: Shoots,

@@ -118,7 +118,7 @@ impl<T: TypedRules> TypedPolicy<T> {
         let mut patch = Patch::new::<T>(notes_defaults);
         match read::<T>(input, &circumstances, &mut patch) {
             Ok(_) if input.inputs.is_incomplete() => (Verdict::default(), Ok(Vec::new())),
-            Ok(defaulted) => (verdict(&defaulted, &circumstances), Ok(patch.finish())),
+            Ok(defaulted) => (verdict(&defaulted, &circumstances, input.is_audit), Ok(patch.finish())),
             Err(violations) => {
                 let first = violations.first().cloned();
                 (Verdict { violations, warnings: Vec::new() }, first.map_or(Ok(Vec::new()), Err))
@@ -195,6 +195,7 @@ fn read<T: TypedRules>(
 fn verdict<T: TypedRules>(
     Defaulted { new, old, unreadable }: &Defaulted<T>,
     circumstances: &Circumstances,
+    is_audit: bool,
 ) -> Verdict {
     let report = Report::default();
     let (new, old) = (Scope::new("", new, &report), old.as_ref().map(|old| Scope::new("", old, &report)));
@@ -207,7 +208,7 @@ fn verdict<T: TypedRules>(
         // An unreadable value has to change. It excuses nothing, and only what is wrong with its successor counts.
         let is_mended = |violation: &Violation| unreadable.contains(&violation.field);
         let stored = || {
-            let mut found = old.map(|stored| findings(stored, old)).unwrap_or_default();
+            let mut found = old.filter(|_| !is_audit).map(|stored| findings(stored, old)).unwrap_or_default();
             found.retain(|violation| !is_mended(violation));
             found
         };

@@ -19,11 +19,17 @@ pub struct Scope<'a> {
     /// A bound value that has failed is an error only where it is read.
     slots: Vec<Outcome<'a>>,
     pub budget: Budget,
+    /// The last name that was read from `inputs` without `?`, and is not there.
+    pub missed_input: Option<String>,
 }
 
 impl Default for Scope<'_> {
     fn default() -> Self {
-        Self { slots: vec![Ok(Datum::Null); Variable::ALL.len()], budget: Budget::default() }
+        Self {
+            slots: vec![Ok(Datum::Null); Variable::ALL.len()],
+            budget: Budget::default(),
+            missed_input: None,
+        }
     }
 }
 
@@ -99,13 +105,19 @@ impl<'a> Scope<'a> {
     }
 
     fn select(&mut self, from: &Node, key: &Node, is_optional: bool) -> Outcome<'a> {
+        let is_input = matches!(from, Node::Slot(slot) if *slot == Variable::Inputs as usize);
         let (from, key) = (self.value(from)?, self.value(key)?);
         self.budget.spend_bytes(key.text_length())?;
         match (entry(&from, &key)?, &from) {
             (found, _) if is_optional || matches!(from, Datum::Optional(_)) => Ok(found.into()),
             (Some(found), _) => Ok(found),
             (None, Datum::List(_)) => Err(format!("no such index: {}", key.shown()).into()),
-            (None, Datum::Map(_)) => Err(format!("no such key: {}", key.shown()).into()),
+            (None, Datum::Map(_)) => {
+                if let (true, Datum::String(name)) = (is_input, &key) {
+                    self.missed_input = Some(name.to_string());
+                }
+                Err(format!("no such key: {}", key.shown()).into())
+            }
             (None, _) => Err(unreadable(&from, &key)),
         }
     }

@@ -44,10 +44,13 @@ pub enum Variable {
     Home,
     Creator,
     Item,
+    Inputs,
+    Request,
 }
 
 impl Variable {
-    const ALL: [Self; 5] = [Self::Object, Self::OldObject, Self::Home, Self::Creator, Self::Item];
+    const ALL: [Self; 7] =
+        [Self::Object, Self::OldObject, Self::Home, Self::Creator, Self::Item, Self::Inputs, Self::Request];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -56,6 +59,8 @@ impl Variable {
             Self::Home => "home",
             Self::Creator => "creator",
             Self::Item => "item",
+            Self::Inputs => "inputs",
+            Self::Request => "request",
         }
     }
 }
@@ -83,6 +88,12 @@ impl Expression {
 
     pub fn fields(&self) -> &[FieldRead] {
         &self.program.fields
+    }
+
+    /// The fields of a variable that it reads by name, such as `tiers` in `inputs.tiers.data`.
+    pub fn first_fields(&self, variable: Variable) -> impl Iterator<Item = &str> {
+        let reads = self.fields().iter().filter(move |read| read.variable == variable);
+        reads.filter_map(|read| read.steps.first()?.as_deref())
     }
 
     /// The type of its value, as far as that is known before it runs.

@@ -23,7 +23,7 @@ pub enum Template {
 }
 
 /// An evaluation that failed, and where.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Fault {
     pub path: String,
     message: String,
@@ -34,6 +34,11 @@ pub struct Fault {
 impl Fault {
     pub fn new(path: &str, message: impl Into<String>) -> Self {
         Self { path: path.into(), message: message.into(), item: None }
+    }
+
+    /// For an evaluation that could see a Secret's values, which its message may quote.
+    pub fn withheld(self) -> Self {
+        Self { message: "it fails (the reason is withheld, as it may quote a Secret)".into(), ..self }
     }
 
     pub fn of_item(self, item: Option<usize>) -> Self {
@@ -115,11 +120,7 @@ impl Template {
     /// The string, if it holds no expression.
     pub fn literal(&self) -> Option<&str> {
         let Self::Text(text) = self else { return None };
-        match text.pieces.as_slice() {
-            [] => Some(""),
-            [Piece::Literal(literal)] => Some(literal),
-            _ => None,
-        }
+        text.literal()
     }
 
     /// The expression that is the whole string.
@@ -199,7 +200,17 @@ impl Text {
         &self.source
     }
 
-    fn whole(&self) -> Option<&Expression> {
+    /// The string, if it holds no expression.
+    pub fn literal(&self) -> Option<&str> {
+        match self.pieces.as_slice() {
+            [] => Some(""),
+            [Piece::Literal(literal)] => Some(literal),
+            _ => None,
+        }
+    }
+
+    /// The expression that is the whole string.
+    pub fn whole(&self) -> Option<&Expression> {
         let [Piece::Computed(expression)] = self.pieces.as_slice() else { return None };
         Some(expression)
     }
@@ -243,6 +254,16 @@ fn split_at_closing_brace(text: &str) -> Option<(&str, &str)> {
             _ => {}
         }
         at += 1;
+    }
+}
+
+impl JsonSchema for Text {
+    fn schema_name() -> Cow<'static, str> {
+        "Text".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string"})
     }
 }
 

@@ -42,7 +42,7 @@ fn nearly_all_of_cel_specs_tests_pass() {
 fn the_api_server_is_asked_about_every_function_that_it_has() {
     let read =
         |path: &str| std::fs::read_to_string(format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap();
-    let (asked, manual) = (read("tests/cluster/cel.txt"), read("docs/expressions.md"));
+    let (asked, manual) = (read("tests/cluster/cel.txt"), read("docs/reference/expressions.md"));
     let is_called = |name: &&str| {
         asked.contains(&format!("{name}(")) || !name.contains(char::is_alphabetic) || *name == "in"
     };

@@ -2,15 +2,15 @@
 
 use std::process::ExitCode;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{ClusterOptions, Outcome, block_on, print, printable};
+use super::{ClusterOptions, Outcome, block_on, installed, print, printable};
 use crate::{
-    base::{MUTATING, Object, ObjectRef, REGISTRATION_NAME, Resource, VALIDATING},
+    base::{MUTATING, NAMESPACES, Object, ObjectRef, REGISTRATION_NAME, Resource, VALIDATING},
     cli::CommandError,
     cluster::{Api, ApiError, Query, lease},
     config::Config,
-    model::{ParentKey, ParentKind},
+    model::{ParentKey, ParentKind, marks},
 };
 
 const GUARDS: [Resource; 2] = [
@@ -48,8 +48,42 @@ pub fn run(options: Options) -> Outcome {
         for kind in &(Config { derive: false, ..Config::default() }).catalog().kinds {
             remove_finalizers(&api, kind).await?;
         }
+        let declared = match installed::config(&api, &options.cluster.namespace).await {
+            Ok(config) => Config { derive: true, ..config }.catalog().kinds,
+            Err(installed::Fault::Missing(_)) => Vec::new(),
+            Err(installed::Fault::Unread(cause) | installed::Fault::Invalid(cause)) => {
+                return Err(format!("cannot tell which further kinds may have the finalizer: {cause}").into());
+            }
+        };
+        let may_have_it = |kind: &ParentKind| {
+            kind.is_declared() && kind.takes_finalizer() && (kind.derives || kind.is_former())
+        };
+        for kind in declared.iter().filter(|kind| may_have_it(kind)) {
+            remove_finalizers(&api, kind).await?;
+        }
+        open_gates(&api)
+            .await
+            .map_err(|error| format!("cannot remove the label {}: {error}", marks::PREPARING))?;
         Ok(ExitCode::SUCCESS)
     })
+}
+
+/// The label holds nothing without the registration, but would again after a new install.
+async fn open_gates(api: &Api) -> Result<(), ApiError> {
+    for gated in api
+        .list(&NAMESPACES, Query { labels: Some(marks::PREPARING), metadata_only: true, ..Query::default() })
+        .await?
+    {
+        let any_version = json!({"metadata": {"name": gated.name()}});
+        match api
+            .merge(&NAMESPACES, &any_version, json!({"metadata": {"labels": {marks::PREPARING: null}}}))
+            .await
+        {
+            Err(error) if !error.is_absent() => return Err(error),
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 async fn unregister(api: &Api) -> Result<(), CommandError> {

@@ -39,12 +39,9 @@ fn admit(kind: &ParentKind, object: &str, old: Option<&str>) -> bool {
     let (namespace, mut inputs) = (object.tree().namespace().unwrap_or_default(), Inputs::default());
     lookup::assume(namespace, "dev", &mut inputs);
     let input = ReviewInput {
-        object,
         old: old.as_ref(),
-        namespace,
-        creator: None,
         name_entropy: "seed",
-        inputs: &inputs,
+        ..ReviewInput::new(object, namespace, &inputs)
     };
     let is_allowed = kind.verdict(&input).violations.is_empty();
     let Ok(parent) = object.whole_tree() else { return is_allowed };
@@ -56,6 +53,7 @@ fn admit(kind: &ParentKind, object: &str, old: Option<&str>) -> bool {
     }
     // The reconciler derives from whatever is stored, valid or not.
     inputs.resolve_offline(
+        &Default::default(),
         |id, inputs| CATALOG.singletons.iter().find(|singleton| singleton.id() == *id)?.object(None, inputs),
         |inputs| kind.derive(parent, &Context { own_namespace: "trellis-system", apis: &EveryApi, inputs }),
     );
@@ -114,8 +112,39 @@ pub fn quantity(bytes: &[u8]) -> bool {
     true
 }
 
+/// A configuration loads or is refused. One that loads can derive for a Namespace and a Team.
+pub fn config(bytes: &[u8]) -> bool {
+    let Ok(config) = Config::parse(&String::from_utf8_lossy(bytes), None) else { return false };
+    for kind in config.catalog().kinds.iter().filter(|kind| kind.is_declared()) {
+        let parent = kind.api().object(
+            kind.namespaced.then_some("shop"),
+            "web",
+            serde_json::json!({"spec": {"stages": ["dev"]}}),
+        );
+        Inputs::default().resolve_offline(
+            &Default::default(),
+            |_, _| None,
+            |inputs| {
+                let context = Context { own_namespace: "trellis-system", apis: &EveryApi, inputs };
+                (kind.audit(&parent, &context), kind.derive(&parent, &context))
+            },
+        );
+    }
+    true
+}
+
 pub fn template(bytes: &[u8]) {
     definitions::fuzz_template(&String::from_utf8_lossy(bytes));
+}
+
+/// Whether every rule is translated. Whatever is printed must load.
+pub fn import(bytes: &[u8]) -> bool {
+    let documents = yaml::parse(&String::from_utf8_lossy(bytes)).unwrap_or_default();
+    let documents: Vec<_> = documents.into_iter().map(|document| document.value).collect();
+    let Ok(values) = super::import::translate(&documents) else { return false };
+    let loaded = Config::load(vec![(String::new(), values.to_yaml())], true, None);
+    assert_eq!(loaded.err().map(|error| error.0), None);
+    values.omissions.is_empty()
 }
 
 #[cfg(test)]
@@ -136,6 +165,8 @@ mod tests {
         };
         run("review", super::review);
         run("manifest", |bytes| super::manifest(bytes) == 2);
+        run("config", super::config);
+        run("import", super::import);
         run("json", super::json);
         run("cron", super::cron);
         run("duration", super::duration);

@@ -2,6 +2,7 @@
 //!
 //! Every command exits with 0 if all is well, 1 if it has findings, and 2 if it could not run.
 
+mod audit;
 #[cfg(test)]
 mod cel_cases;
 mod check;
@@ -12,12 +13,14 @@ mod doctor;
 pub mod fuzz;
 #[cfg(test)]
 mod generated;
+mod import;
 mod installed;
 mod manifests;
 mod render;
 mod serve;
 mod status;
 mod test;
+mod why;
 
 use std::{
     io::Write,
@@ -25,16 +28,17 @@ use std::{
     process::ExitCode,
 };
 
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+use indicatif::{ProgressBar, ProgressFinish};
 
 use crate::{
     base::message_error,
     cluster::Api,
     config::{Config, ConfigError},
-    runtime::survey::{Survey, survey},
+    runtime::survey::{Scope, Survey, survey},
 };
 
-/// Defaults and validates Projects, Shoots and Infrastructures, and creates what belongs with them.
+/// Defaults and validates Kubernetes objects, and creates what belongs with them before kubectl returns.
 #[derive(Parser)]
 #[command(name = "trellis", version, after_help = EXAMPLES)]
 pub struct Cli {
@@ -46,6 +50,7 @@ const EXAMPLES: &str = "Examples:
   trellis check shoots/           Validate manifests, with no cluster
   trellis render project.yaml     Show what would be created
   trellis status                  Show parents and companions in the current cluster
+  trellis why quota/main -n web   Explain where one object comes from
   trellis doctor                  Find out why admission is not working";
 
 #[derive(Subcommand)]
@@ -54,7 +59,10 @@ enum Command {
     Check(check::Options),
     Render(render::Options),
     Test(test::Options),
+    Import(import::Options),
     Status(status::Options),
+    Why(why::Options),
+    Audit(audit::Options),
     Diff(diff::Options),
     Doctor(doctor::Options),
     Cleanup(cleanup::Options),
@@ -76,12 +84,15 @@ type Outcome = Result<ExitCode, CommandError>;
 pub fn run() -> ExitCode {
     // Fails only if a provider is installed already.
     let _ = crate::runtime::certs::provider().install_default();
-    let outcome = match Cli::parse().command {
+    let outcome = match parse().command {
         Command::Serve(options) => serve::run(options),
         Command::Check(options) => check::run(options),
         Command::Render(options) => render::run(options),
         Command::Test(options) => test::run(options),
+        Command::Import(options) => import::run(options),
         Command::Status(options) => status::run(options),
+        Command::Why(options) => why::run(options),
+        Command::Audit(options) => audit::run(options),
         Command::Diff(options) => diff::run(options),
         Command::Doctor(options) => doctor::run(options),
         Command::Cleanup(options) => cleanup::run(options),
@@ -95,6 +106,15 @@ pub fn run() -> ExitCode {
         let _ = writeln!(std::io::stderr(), "trellis: {message}");
         ExitCode::from(2)
     })
+}
+
+/// kubectl runs a program named `kubectl-trellis` as its plugin, and the help then says so.
+fn parse() -> Cli {
+    let program = std::env::args_os().next().map(PathBuf::from);
+    let is_plugin =
+        program.is_some_and(|path| path.file_stem().is_some_and(|name| name == "kubectl-trellis"));
+    let command = if is_plugin { Cli::command().bin_name("kubectl trellis") } else { Cli::command() };
+    Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
 }
 
 /// Writes to standard output. A reader that has left is no error.
@@ -140,6 +160,24 @@ impl ConfigOptions {
         self.config.is_some() || !self.values.is_empty()
     }
 
+    /// Without a file, the configuration that is installed in this namespace.
+    async fn load_or_installed(
+        &self,
+        api: &Api,
+        namespace: &str,
+        flag: &str,
+    ) -> Result<Config, CommandError> {
+        if self.is_given() {
+            return self.load();
+        }
+        installed::config(api, namespace).await.map_err(|fault| match fault {
+            installed::Fault::Missing(found) => {
+                format!("{found}: name Trellis's namespace with {flag}, or give --config").into()
+            }
+            installed::Fault::Unread(found) | installed::Fault::Invalid(found) => found.into(),
+        })
+    }
+
     /// With no file, every key has its default.
     fn load(&self) -> Result<Config, CommandError> {
         let files =
@@ -150,26 +188,55 @@ impl ConfigOptions {
     }
 }
 
-/// Where Trellis is installed.
+/// Which cluster.
 #[derive(Args)]
-struct ClusterOptions {
+struct Connection {
     /// The kubeconfig [default: $KUBECONFIG, ~/.kube/config, then the pod's service account]
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context [default: its current one]
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+}
+
+impl Connection {
+    async fn connect(&self) -> Result<Api, CommandError> {
+        Api::connect(self.kubeconfig.as_deref(), self.context.as_deref())
+            .await
+            .map_err(|error| error.0.into())
+    }
+}
+
+/// Where Trellis is installed.
+#[derive(Args)]
+struct ClusterOptions {
+    #[command(flatten)]
+    connection: Connection,
     /// Trellis's own namespace
-    #[arg(long, short, value_name = "NS", env = "POD_NAMESPACE", default_value = "trellis-system")]
+    #[arg(long, short, value_name = "NS", env = "POD_NAMESPACE", default_value = DEFAULT_NAMESPACE)]
     namespace: String,
 }
 
+const DEFAULT_NAMESPACE: &str = "trellis-system";
+
 impl ClusterOptions {
     async fn connect(&self) -> Result<Api, CommandError> {
-        Api::connect(self.kubeconfig.as_deref()).await.map_err(|error| error.0.into())
+        self.connection.connect().await
     }
+}
 
-    async fn survey(&self, api: &Api, config: &Config) -> Result<Survey, CommandError> {
-        let surveyed = survey(api, config.catalog(), config.pending_grace.0, &self.namespace).await;
-        surveyed.map_err(|error| error.to_string().into())
-    }
+/// Shows its progress on standard error, if that is a terminal.
+async fn take_survey(
+    api: &Api,
+    config: &Config,
+    own_namespace: &str,
+    scope: Scope<'_>,
+) -> Result<Survey, CommandError> {
+    let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+    let progress = |work: &str, done, total| spinner.set_message(format!("{work}: {done} of {total}"));
+    let surveyed =
+        survey(api, config.catalog(), config.pending_grace.0, own_namespace, scope, &progress).await;
+    surveyed.map_err(|error| error.to_string().into())
 }
 
 /// Runs a command that talks to a cluster and then ends.

@@ -8,7 +8,7 @@ use super::{
     Outcome,
     check::{
         Format, Printer, Tally,
-        session::{Judged, Session, Sources},
+        session::{Family, Judged, Session, Sources},
     },
     manifests::InputFiles,
     print, printable,
@@ -79,7 +79,8 @@ pub fn run(options: Options) -> Outcome {
     Ok(ExitCode::from(tally.exit_code().max((!all_derived).into())))
 }
 
-/// What a generator may read of the files. Secrets are left out, so that no value of one is ever copied into the output.
+/// What a built-in may read of the files. Secrets are left out, so that only a definition which names one can bring
+/// its values into the output.
 pub fn known_objects(
     session: &Session,
     inputs: &InputFiles,
@@ -99,18 +100,22 @@ fn add_family(
     known: &BTreeMap<ObjectRef, Value>,
     objects: &mut Vec<Value>,
 ) -> bool {
-    let Judged { kind, mut object, .. } = parent;
-    let desired = session.derive(&kind, &mut object, known);
-    for (state, problems) in [("waiting", &desired.waiting), ("error", &desired.failed)] {
-        for problem in problems {
-            let line = format!("{state}: {}: {}", ObjectRef::of(&object), session.config.explain(problem));
-            let _ = writeln!(std::io::stderr(), "{}", printable(&line));
+    let families = session.families(&parent.kind, parent.object, known);
+    for Family { parent, desired, .. } in &families {
+        for (state, problems) in [("waiting", &desired.waiting), ("error", &desired.failed)] {
+            for problem in problems {
+                let line = format!("{state}: {}: {}", ObjectRef::of(parent), session.config.explain(problem));
+                let _ = writeln!(std::io::stderr(), "{}", printable(&line));
+            }
         }
     }
-    if desired.failed.is_empty() {
-        objects.push(object.clone());
-        objects
-            .extend(desired.companions.iter().map(|companion| marks::confirmed(companion, &kind, &object)));
+    let is_derived = families.iter().all(|family| family.desired.failed.is_empty());
+    if is_derived {
+        objects.extend(families.first().map(|family| family.parent.clone()));
+        for Family { kind, parent, desired } in &families {
+            objects
+                .extend(desired.companions.iter().map(|companion| marks::confirmed(companion, kind, parent)));
+        }
     }
-    desired.failed.is_empty()
+    is_derived
 }

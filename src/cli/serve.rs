@@ -132,7 +132,8 @@ async fn serve(options: Options, config: Config) -> Outcome {
 /// configured but unusable is still an error.
 async fn connect(options: &Options, config: &Config) -> Result<Option<Api>, CommandError> {
     let is_set = |variable| std::env::var_os(variable).is_some_and(|value| !value.is_empty());
-    let is_named = options.cluster.kubeconfig.is_some()
+    let is_named = options.cluster.connection.kubeconfig.is_some()
+        || options.cluster.connection.context.is_some()
         || is_set("KUBERNETES_SERVICE_HOST") && Path::new("/var/run/secrets/kubernetes.io").exists();
     match options.cluster.connect().await {
         Err(_) if !config.derive && options.tls_cert_file.is_some() && !is_named => {

@@ -24,7 +24,8 @@ use crate::base::{ObjectRef, yaml};
 ///
 /// A case is a folder with input.yaml and expected.yaml. The first has parents, and any objects that they read. The
 /// second has what should come of them: each defaulted parent and its companions, or its refusal. If the folder also
-/// has old.yaml, the parents are updates of the ones in there. Exits with 0 if every case passes, and 1 if one fails.
+/// has old.yaml, the parents are updates of the ones in there. A user.yaml with `username` and `groups` says who
+/// sends them. Exits with 0 if every case passes, and 1 if one fails.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
@@ -43,6 +44,7 @@ const EXAMPLES: &str = "Examples:
   trellis test --values values.yaml tests/";
 
 const INPUT: &str = "input.yaml";
+const USER: &str = "user.yaml";
 const EXPECTED: &str = "expected.yaml";
 
 pub fn run(options: Options) -> Outcome {
@@ -116,6 +118,20 @@ fn results(sources: &Sources, case: &Path) -> Result<Vec<Value>, CommandError> {
         (InputFiles::open(&[case.join(INPUT)]), Some(case.join("old.yaml")).filter(|old| old.exists()));
     let mut session = Session::new(sources, &inputs, old.as_ref(), None)?;
     session.remarks()?;
+    if case.join(USER).exists() {
+        let (name, text) = read_text(&case.join(USER))?;
+        let user = yaml::parse(&text)
+            .map_err(|error| format!("{name}: {error}"))?
+            .pop()
+            .map(|document| document.value);
+        let is_user = |user: &Value| {
+            user["username"].is_string() && (user["groups"].is_null() || user["groups"].is_array())
+        };
+        session.user = Some(
+            user.filter(is_user)
+                .ok_or_else(|| format!("{name} needs a `username`, and may have a list `groups`"))?,
+        );
+    }
     // A line that is added to the values must not fail a case.
     session.config.forget_origins();
     let (printer, mut parents) = (Printer::new(Format::Text, &std::io::stderr()), Vec::new());
@@ -128,17 +144,23 @@ fn results(sources: &Sources, case: &Path) -> Result<Vec<Value>, CommandError> {
         return Err(format!("{} holds no parent", case.join(INPUT).display()).into());
     }
     let (known, mut results) = (render::known_objects(&session, &inputs, &parents), Vec::new());
-    for Judged { kind, mut object, verdict, .. } in parents {
+    for Judged { kind, object, verdict, .. } in parents {
         let id = ObjectRef::of(&object).to_string();
         if !verdict.violations.is_empty() {
             results.push(json!({"refused": id, "errors": verdict.violations}));
             continue;
         }
-        let desired = session.derive(&kind, &mut object, &known);
+        let families = session.families(&kind, object, &known);
+        let problems = families.iter().flat_map(|family| family.desired.problems());
         let warnings: Vec<_> =
-            verdict.warnings.iter().chain(desired.problems().map(|problem| &problem.message)).collect();
-        results.push(object);
-        results.extend(desired.companions.iter().map(|companion| companion.object.clone()));
+            verdict.warnings.iter().chain(problems.map(|problem| &problem.message)).collect();
+        results.extend(families.first().map(|family| family.parent.clone()));
+        results.extend(
+            families
+                .iter()
+                .flat_map(|family| &family.desired.companions)
+                .map(|companion| companion.object.clone()),
+        );
         results.extend((!warnings.is_empty()).then(|| json!({"warned": id, "warnings": warnings})));
     }
     Ok(results)

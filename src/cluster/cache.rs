@@ -1,18 +1,20 @@
 //! What one watch has seen, kept as compressed JSON text: parsed values would take many times the memory.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::{Arc, OnceLock},
 };
 
 use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended_with_dict};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
 
-use crate::base::{ApiKind, Object, decode, managed_fields, set};
+use crate::base::{ApiKind, LAST_APPLIED, Object, decode, managed_fields, set};
 
 const DICTIONARY_BYTES: usize = 8 * 1024;
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// From this size, the content of an object is stored once for all objects that have the same.
+const PAYLOAD_BYTES: usize = 1024;
+const PAYLOAD_FIELDS: [&str; 3] = ["data", "binaryData", "spec"];
 
 /// Gives the value by which an object can be found besides its name.
 pub type Indexer = fn(&Value) -> Option<&str>;
@@ -37,6 +39,8 @@ pub struct Change {
 
 struct Entry {
     packed: Box<[u8]>,
+    /// Large content, which `packed` then lacks.
+    payload: Option<Arc<[u8]>>,
     /// Set by the first `get_shared`.
     parsed: OnceLock<Option<Arc<Value>>>,
     version: u64,
@@ -77,6 +81,31 @@ impl Entries {
     }
 }
 
+/// A thousand copies of one Secret hold one payload.
+#[derive(Default)]
+struct Payloads {
+    known: HashSet<Arc<[u8]>>,
+    /// Bytes added since the unused ones were last dropped, and the bytes that were left then.
+    added: usize,
+    kept: usize,
+}
+
+impl Payloads {
+    fn share(&mut self, packed: &[u8]) -> Arc<[u8]> {
+        if let Some(known) = self.known.get(packed) {
+            return known.clone();
+        }
+        if self.added > self.kept / 2 {
+            self.known.retain(|payload| Arc::strong_count(payload) > 1);
+            (self.added, self.kept) = (0, self.known.iter().map(|payload| payload.len()).sum());
+        }
+        let payload = Arc::<[u8]>::from(packed);
+        self.added += payload.len();
+        self.known.insert(payload.clone());
+        payload
+    }
+}
+
 pub struct Cache {
     kind: ApiKind,
     indexer: Indexer,
@@ -84,6 +113,7 @@ pub struct Cache {
     /// The first object that was seen. Objects of one kind are much alike, so it compresses the others well.
     dictionary: OnceLock<Box<[u8]>>,
     entries: RwLock<Entries>,
+    payloads: Mutex<Payloads>,
 }
 
 fn key(namespace: Option<&str>, name: &str) -> String {
@@ -97,7 +127,14 @@ pub fn version(object: &Value) -> u64 {
 
 impl Cache {
     pub fn new(kind: ApiKind, indexer: Indexer, counts: fn(&Value) -> bool) -> Self {
-        Self { kind, indexer, counts, dictionary: OnceLock::new(), entries: RwLock::default() }
+        Self {
+            kind,
+            indexer,
+            counts,
+            dictionary: OnceLock::new(),
+            entries: RwLock::default(),
+            payloads: Mutex::default(),
+        }
     }
 
     /// The first listing is complete, so what is not here did not exist a moment ago.
@@ -116,7 +153,16 @@ impl Cache {
     /// For the few objects that every review reads: each version is parsed once, and stays parsed.
     pub fn get_shared(&self, namespace: Option<&str>, name: &str) -> Option<Arc<Value>> {
         let entries = self.entries.read();
-        let entry = entries.by_key.get(key(namespace, name).as_str())?;
+        self.parsed(entries.by_key.get(key(namespace, name).as_str())?)
+    }
+
+    /// Like `indexed`, as `get_shared` is like `get`.
+    pub fn indexed_shared(&self, value: &str) -> Vec<Arc<Value>> {
+        let entries = self.entries.read();
+        entries.keys_under(value).filter_map(|key| self.parsed(entries.by_key.get(key)?)).collect()
+    }
+
+    fn parsed(&self, entry: &Entry) -> Option<Arc<Value>> {
         entry.parsed.get_or_init(|| self.expand(entry).map(Arc::new)).clone()
     }
 
@@ -231,12 +277,16 @@ impl Cache {
         let json = object.to_string().into_bytes();
         let dictionary =
             self.dictionary.get_or_init(|| json.iter().copied().take(DICTIONARY_BYTES).collect());
+        let pack = |json: &[u8]| compress_prepend_size_with_dict(json, dictionary);
+        let parts = (json.len() > PAYLOAD_BYTES).then(|| split_off_payload(&object)).flatten();
+        let payload = parts.as_ref().map(|(_, payload)| self.payloads.lock().share(&pack(payload)));
         // Copied, not shrunk: the allocator would keep the larger block.
-        let packed = compress_prepend_size_with_dict(&json, dictionary).as_slice().into();
-        self.add_type(&mut object);
+        let packed = pack(parts.as_ref().map_or(&json, |(rest, _)| rest)).as_slice().into();
+        let object = self.with_type(object);
         let index = (self.indexer)(&object).map(Arc::from);
         let entry = Entry {
             packed,
+            payload,
             parsed: OnceLock::new(),
             version: version(&object),
             index,
@@ -247,16 +297,29 @@ impl Cache {
     }
 
     fn expand(&self, entry: &Entry) -> Option<Value> {
-        let json = decompress_size_prepended_with_dict(&entry.packed, self.dictionary.get()?).ok()?;
-        let mut object = decode(&json).ok()?;
-        self.add_type(&mut object);
-        Some(object)
+        let unpack = |packed: &[u8]| {
+            decode(&decompress_size_prepended_with_dict(packed, self.dictionary.get()?).ok()?).ok()
+        };
+        let mut object = unpack(&entry.packed)?;
+        if let Some(payload) = &entry.payload {
+            object.as_object_mut()?.append(unpack(payload)?.as_object_mut()?);
+        }
+        Some(self.with_type(object))
     }
 
-    fn add_type(&self, object: &mut Value) {
-        set(object, &["apiVersion"], &*self.kind.api_version);
-        set(object, &["kind"], &*self.kind.kind);
+    pub(super) fn with_type(&self, mut object: Value) -> Value {
+        set(&mut object, &["apiVersion"], &*self.kind.api_version);
+        set(&mut object, &["kind"], &*self.kind.kind);
+        object
     }
+}
+
+/// The JSON of an object without its content, and that of the content. `None` if that is small.
+fn split_off_payload(object: &Value) -> Option<(Vec<u8>, Vec<u8>)> {
+    let (payload, rest): (BTreeMap<_, _>, BTreeMap<_, _>) =
+        object.as_object()?.iter().partition(|(field, _)| PAYLOAD_FIELDS.contains(&field.as_str()));
+    let payload = serde_json::to_vec(&payload).ok().filter(|json| json.len() >= PAYLOAD_BYTES)?;
+    Some((serde_json::to_vec(&rest).ok()?, payload))
 }
 
 #[cfg(test)]
@@ -290,6 +353,22 @@ mod tests {
         assert!(cache.delete(object("a", 4, "new")).is_some());
         cache.refresh(object("a", 3, "new"));
         assert!(!cache.contains(Some("home"), "a") && cache.index_values().is_empty());
+    }
+
+    #[test]
+    fn copies_share_their_payload_and_one_that_is_replaced_is_dropped() {
+        let cache = cache();
+        for version in 1..50 {
+            for name in ["a", "b", "c"] {
+                let mut copy = object(name, version, "t");
+                copy["data"] = json!({"key": version.to_string().repeat(2000)});
+                cache.put(copy, false);
+            }
+        }
+        assert_eq!(cache.get(Some("home"), "b").unwrap()["data"]["key"], "49".repeat(2000));
+        let payloads = &cache.payloads.lock().known;
+        assert_eq!(payloads.iter().map(Arc::strong_count).max(), Some(4));
+        assert!(payloads.len() <= 3, "{}", payloads.len());
     }
 
     #[test]

@@ -15,6 +15,9 @@ struct Entry {
     /// Not while its CRD is being deleted.
     creatable: bool,
     listable: bool,
+    has_status: bool,
+    /// What kubectl takes besides its plural and its kind.
+    short_names: Vec<String>,
 }
 
 /// The kinds of some API versions.
@@ -81,6 +84,35 @@ impl Served {
         })
     }
 
+    pub fn has_status(&self, kind: &ApiKind) -> bool {
+        self.entry(kind).is_some_and(|entry| entry.has_status)
+    }
+
+    /// The resources that a word such as `cm`, `teams` or `Team.acme.example` names, as in kubectl.
+    pub fn named(&self, word: &str) -> Vec<Resource> {
+        let (name, group) = word.split_once('.').map_or((word, None), |(name, group)| (name, Some(group)));
+        let is_meant = |resource: &Resource| {
+            let short_names = self.entry(&resource.kind).into_iter().flat_map(|entry| &entry.short_names);
+            let mut names = short_names.map(String::as_str).chain([&*resource.plural, &*resource.kind.kind]);
+            group.is_none_or(|group| group == resource.kind.group())
+                && names.any(|known| known.eq_ignore_ascii_case(name))
+        };
+        self.listable().filter(is_meant).collect()
+    }
+
+    /// How the cluster's kind differs from what the configuration says of it, with the fix.
+    pub fn contradiction(&self, resource: &Resource, is_namespaced: bool) -> Option<String> {
+        let (entry, id) = (self.entry(&resource.kind)?, resource.kind.id());
+        if entry.plural != resource.plural {
+            Some(format!("the plural of {id} is not {}: set `resource: {}`", resource.plural, entry.plural))
+        } else if entry.namespaced != is_namespaced {
+            let scope = if entry.namespaced { "namespaced" } else { "cluster-scoped" };
+            Some(format!("{id} is {scope}: set `clusterScoped: {}`", !entry.namespaced))
+        } else {
+            None
+        }
+    }
+
     fn entry(&self, kind: &ApiKind) -> Option<&Entry> {
         self.0.get(&*kind.api_version)?.get(&*kind.kind)
     }
@@ -89,9 +121,17 @@ impl Served {
 fn entries(list: &Value) -> BTreeMap<String, Entry> {
     let entry = |resource: &Value| {
         let allows = |verb: &str| resource.items("/verbs").iter().any(|allowed| allowed == verb);
-        let plural = resource.text("/name").filter(|name| !name.contains('/'))?.into();
+        let plural = resource.text("/name").filter(|name| !name.contains('/'))?;
+        let status = format!("{plural}/status");
         let entry = Entry {
-            plural,
+            plural: plural.into(),
+            has_status: list.items("/resources").iter().any(|other| other["name"] == status),
+            short_names: resource
+                .items("/shortNames")
+                .iter()
+                .filter_map(Value::as_str)
+                .map(Into::into)
+                .collect(),
             namespaced: resource["namespaced"] == true,
             creatable: allows("create"),
             listable: allows("list"),

@@ -39,9 +39,12 @@ struct Observer(Option<(Value, Instant)>);
 
 impl Observer {
     fn free_for(&mut self, lease: &Value) -> Option<Duration> {
+        // A replica that has just started must wait a whole duration. The wait of the others begins anew with it, or an
+        // outdated one would take the Lease first.
+        let state = json!([lease["spec"], lease.annotation(REVISION)]);
         let since = match &self.0 {
-            Some((spec, since)) if *spec == lease["spec"] => *since,
-            _ => self.0.insert((lease["spec"].clone(), Instant::now())).1,
+            Some((seen, since)) if *seen == state => *since,
+            _ => self.0.insert((state, Instant::now())).1,
         };
         let seconds =
             holder(lease).map_or(0, |_| lease["spec"]["leaseDurationSeconds"].as_u64().unwrap_or(15));
@@ -294,5 +297,23 @@ pub async fn stop_reconciler(api: &Api, namespace: &str) -> Result<(), ApiError>
             return Ok(());
         }
         sleep(Duration::from_millis(100)).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_wait_for_a_lease_begins_anew_when_another_revision_is_announced() {
+        let lease = |revision| {
+            let spec = json!({"holderIdentity": "dead", "leaseDurationSeconds": 15});
+            json!({"metadata": {"annotations": {REVISION: revision}}, "spec": spec})
+        };
+        let mut observer = Observer::default();
+        observer.free_for(&lease("old"));
+        observer.0.as_mut().unwrap().1 -= Duration::from_secs(20);
+        assert!(observer.free_for(&lease("old")) >= Some(Duration::from_secs(5)));
+        assert_eq!(observer.free_for(&lease("new")), None);
     }
 }

@@ -17,8 +17,11 @@ impl Config {
     pub fn catalog(&self) -> Catalog {
         let settings = Arc::new(self.builtin_settings());
         let mut kinds = builtin::kinds(&settings);
+        kinds.extend(self.definitions().kinds(self.mode, self.derive));
         kinds.iter_mut().for_each(|kind| self.definitions().add_to(kind));
-        builtin::catalog(&settings, kinds)
+        let sources = self.definitions().sources(&kinds);
+        let catalog = builtin::catalog(&settings, kinds);
+        Catalog { reads_cluster: catalog.reads_cluster || !sources.is_empty(), sources, ..catalog }
     }
 
     pub fn settings(&self) -> runtime::Settings {
@@ -35,6 +38,7 @@ impl Config {
             mode: self.mode,
             derive: self.derive,
             cluster_identity: self.cluster_identity.clone(),
+            cluster_identity_namespace: self.cluster_identity_namespace.clone(),
             projects: self.projects.clone(),
             infrastructures: self.infrastructures.clone(),
             shoots: self.shoots.clone(),
@@ -45,7 +49,15 @@ impl Config {
     }
 
     fn definitions(&self) -> Definitions<'_> {
-        Definitions { companions: &self.companions, rules: &self.rules, defaults: &self.defaults }
+        Definitions {
+            parents: &self.parents,
+            former_parents: &self.former_parents,
+            inputs: &self.inputs,
+            exceptions: &self.exceptions,
+            companions: &self.companions,
+            rules: &self.rules,
+            defaults: &self.defaults,
+        }
     }
 
     pub(super) fn check(&self, problems: &mut Problems) {
@@ -70,6 +82,7 @@ impl Config {
 
     /// Settings that are allowed but unwise, or that have no effect.
     pub fn warnings(&self) -> Vec<String> {
+        let now = jiff::Timestamp::now();
         let is_idle = !self.derive && !self.companions.is_empty();
         let general = self.settings().warning().into_iter().chain(self.builtin_settings().warnings());
         let general = general.chain(is_idle.then_some("companions has no effect while derive is false"));
@@ -80,9 +93,15 @@ impl Config {
             .filter(|definition| catalog.admitted().all(|kind| kind.id != definition.parent));
         let unused = unused
             .map(|one| format!("definition {:?} has no effect: {} is switched off", one.name, one.parent));
+        let ended = self.exceptions.iter().enumerate().filter(|(_, one)| one.has_ended(now));
+        let ended = ended.map(|(index, _)| {
+            self.origins
+                .describe(&format!("exceptions[{index}].until"), "has passed, so the exception has no effect")
+        });
         general
             .map(Into::into)
             .chain(unused)
+            .chain(ended)
             .chain(self.doubts(&catalog, &|kind| catalog.schema(kind)))
             .collect()
     }

@@ -18,7 +18,13 @@ const MAX_REPORTED: usize = 20;
 
 /// The lists that may also be written as a map, so that several values files merge. With each, the field that
 /// an entry's key stands for.
-pub const KEYED_LISTS: [(&str, &str); 3] = [("companions", "name"), ("rules", "name"), ("defaults", "name")];
+pub const KEYED_LISTS: [(&str, &str); 5] = [
+    ("parents", "kind"),
+    ("exceptions", "name"),
+    ("companions", "name"),
+    ("rules", "name"),
+    ("defaults", "name"),
+];
 
 /// Keys of the chart's values that the configuration does not have.
 const OF_THE_CHART: [&str; 6] = ["config", "guards", "image", "crds", "replicas", "webhook"];

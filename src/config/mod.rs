@@ -10,7 +10,7 @@ mod schema;
 #[cfg(test)]
 mod tests;
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -21,7 +21,7 @@ pub use self::load::KEYED_LISTS;
 use crate::{
     base::Span,
     builtin::{Aws, Builtins, Infrastructures, Projects, Seed, Shoots},
-    definitions::{Definition, FieldDefault, Rule},
+    definitions::{DeclaredParent, Definition, Exception, FieldDefault, FormerParent, Reference, Rule},
     model::Mode,
     runtime::{Certificates, Limits, PendingLimits, Reconciler},
 };
@@ -40,6 +40,9 @@ pub struct Config {
     pub derive: bool,
     /// Used only to create `kube-system/cluster-identity`. Empty means the UID of `kube-system`.
     pub cluster_identity: String,
+    /// An existing namespace for that ConfigMap, where `kube-system` cannot be written, as on GKE Autopilot. Empty
+    /// means `kube-system`.
+    pub cluster_identity_namespace: String,
     /// Projects, and the isolation of their namespaces.
     pub projects: Projects,
     pub infrastructures: Infrastructures,
@@ -51,12 +54,22 @@ pub struct Config {
     pub reconciler: Reconciler,
     pub certificates: Certificates,
     pub limits: Limits,
-    /// Companions of your own. Like `rules` and `defaults`, it is a list, or a map from each name to its entry.
+    /// Further kinds of parent. It is a list, or a map from any name to an entry. `Namespace` needs no entry.
+    pub parents: Vec<DeclaredParent>,
+    /// Kinds that were under `parents`, and whose objects may still have Trellis's finalizer. Trellis removes it.
+    /// `helm upgrade` fills this in by itself.
+    pub former_parents: Vec<FormerParent>,
+    /// Objects that expressions read as `inputs.<name>`. Trellis watches them.
+    pub inputs: BTreeMap<String, Reference>,
+    /// Companions of your own. Like `rules`, `defaults` and `exceptions`, it is a list, or a map from each name to
+    /// its entry.
     pub companions: Vec<Definition>,
     /// Rules of your own. They are reported with the built-in violations.
     pub rules: Vec<Rule>,
     /// Defaults of your own. They apply in order, and take precedence over the built-in ones.
     pub defaults: Vec<FieldDefault>,
+    /// Named parents that some of your rules or definitions do not apply to.
+    pub exceptions: Vec<Exception>,
     #[serde(skip)]
     pub origins: std::sync::Arc<origins::Origins>,
 }
@@ -69,6 +82,7 @@ impl Default for Config {
             pending_limits: PendingLimits::default(),
             derive: true,
             cluster_identity: String::new(),
+            cluster_identity_namespace: String::new(),
             projects: Projects::default(),
             infrastructures: Infrastructures::default(),
             shoots: Shoots::default(),
@@ -78,6 +92,10 @@ impl Default for Config {
             reconciler: Reconciler::default(),
             certificates: Certificates::default(),
             limits: Limits::default(),
+            parents: Vec::new(),
+            former_parents: Vec::new(),
+            inputs: BTreeMap::new(),
+            exceptions: Vec::new(),
             companions: Vec::new(),
             rules: Vec::new(),
             defaults: Vec::new(),

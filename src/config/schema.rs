@@ -16,12 +16,8 @@ impl Config {
         let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
         let mut schema = settings.into_generator().into_root_schema_for::<Self>().to_value();
         simplify(&mut schema);
-        // Which kinds and groups there are is known only here, above both the built-ins and the definitions.
+        // Which groups there are is known only here, above both the built-ins and the definitions.
         let kinds = builtin::kinds(&builtin::Settings::default().into());
-        let ids: Value = kinds.iter().map(|kind| kind.id.as_str()).collect();
-        for list in ["companions", "rules", "defaults"] {
-            set(&mut schema, &["properties", list, "items", "properties", "parent", "enum"], ids.clone());
-        }
         let groups = kinds.iter().flat_map(|kind| &kind.groups).filter(|group| group.is_replaceable);
         let mut names: Vec<_> = groups.map(Group::name).collect();
         names.dedup();
@@ -46,6 +42,11 @@ fn simplify(schema: &mut Value) {
         choices.retain(|choice| !choice.is_null());
     }
     keywords.get_mut("items").into_iter().for_each(simplify);
+    keywords
+        .get_mut("additionalProperties")
+        .filter(|values| values.is_object())
+        .into_iter()
+        .for_each(simplify);
     let properties = keywords.get_mut("properties").and_then(Value::as_object_mut);
     properties.into_iter().flat_map(Map::values_mut).for_each(simplify);
 }

@@ -1,93 +1,145 @@
-//! The user's definitions, evaluated for one parent.
+//! The user's definitions as a generator: which of them match a parent, and what comes of each one's answer.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
 
 use super::{
-    conformity, placement,
-    schema::{Definition, HomeMetadata},
-    view::{self, View},
+    Common,
+    evaluation::{Answer, Evaluation},
+    reader::{Place, Reader, Reads, Stop},
+    schema::Definition,
+    view::View,
 };
 use crate::{
-    base::{ApiKind, NAMESPACE, Object, Quoted, Resource, set},
-    cel::{Fault, Scope, Template, Variable},
+    base::{ApiKind, ObjectRef, Resource},
+    cel::Variable,
     model::{
-        Companion, Context, DefinitionProblem, Desired, Generator, Group, Permission, PrunePolicy, marks,
+        Companion, Context, DefinitionProblem, Desired, Generator, InputUse, ParentKey, ParentKind,
+        Permission, PrunePolicy,
     },
 };
 
-/// For one parent, from all definitions together.
-const MAX_OBJECTS: usize = 256;
+/// From all definitions together.
+const MAX_OBJECTS_PER_HOME: usize = 256;
+const MAX_OBJECTS: usize = 2560;
 
-/// Why a definition has no answer.
-enum Stop {
-    Wait(String),
-    Fail(String),
-    /// It fails at one place in the definition.
-    FailAt(Fault),
+/// Ends a sentence about a definition that gives too much.
+pub fn limit() -> String {
+    format!(
+        "all definitions together may give {MAX_OBJECTS_PER_HOME} for each home, and {MAX_OBJECTS} in all"
+    )
 }
 
-impl From<Fault> for Stop {
-    fn from(fault: Fault) -> Self {
-        Self::FailAt(fault)
+/// A definition, with what can be worked out before any parent is seen.
+pub struct Compiled {
+    pub definition: Definition,
+    pub kind: Option<ApiKind>,
+    /// What its objects are made from. Its `when` may read more.
+    pub reads: Reads,
+    pub is_once: bool,
+    /// The definitions whose roles it may bind.
+    pub binds: Vec<String>,
+    reads_home: bool,
+    /// The built-in group whose place it takes.
+    replaced: Option<&'static str>,
+}
+
+/// The definitions for one kind of parent, each after those that it needs.
+pub struct DefinedCompanions {
+    definitions: Vec<Compiled>,
+    common: Arc<Common>,
+}
+
+impl DefinedCompanions {
+    pub(super) fn new(definitions: &[&Definition], kind: &ParentKind, common: Arc<Common>) -> Self {
+        let compile = |definition: &Definition| {
+            let expressions = definition.expressions();
+            let giving =
+                expressions.iter().filter(|(path, _)| path != "when").map(|(_, expression)| *expression);
+            let all = Reads::of(expressions.iter().map(|(_, expression)| *expression), &common.inputs);
+            let replaced = kind
+                .groups
+                .iter()
+                .find(|group| group.is_on && definition.replaces.as_deref() == Some(group.name()));
+            Compiled {
+                kind: definition.kind(),
+                reads: Reads::of(giving, &common.inputs),
+                is_once: definition.is_once(),
+                binds: definition
+                    .bound_definitions(definitions)
+                    .iter()
+                    .map(|bound| bound.name.clone())
+                    .collect(),
+                reads_home: all.has(Variable::Home) || definition.home.is_some(),
+                replaced: replaced.map(|group| group.definition),
+                definition: Definition { copy: definition.source(), ..definition.clone() },
+            }
+        };
+        let mut unplaced: BTreeMap<_, _> =
+            definitions.iter().map(|one| (one.name.as_str(), compile(one))).collect();
+        let mut ordered = Vec::new();
+        definitions
+            .iter()
+            .for_each(|definition| place_in_order(&definition.name, &mut unplaced, &mut ordered));
+        Self { definitions: ordered, common }
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Definition> {
+        self.definitions.iter().map(|compiled| &compiled.definition)
     }
 }
 
-/// All that a matching definition gives. Either all of it counts or none.
-#[derive(Default)]
-struct Answer {
-    companions: Vec<Companion>,
-    /// The home with the definition's additions, and its index among the companions.
-    home: Option<(usize, Value)>,
-}
-
-/// The definitions for one kind of parent, in their order.
-pub struct DefinedCompanions {
-    pub definitions: Vec<Definition>,
-    /// The kind's built-in groups that are switched on.
-    pub replaceable: Vec<Group>,
+fn place_in_order(name: &str, unplaced: &mut BTreeMap<&str, Compiled>, ordered: &mut Vec<Compiled>) {
+    let Some(compiled) = unplaced.remove(name) else { return };
+    compiled
+        .definition
+        .after
+        .iter()
+        .chain(&compiled.binds)
+        .for_each(|needed| place_in_order(needed, unplaced, ordered));
+    ordered.push(compiled);
 }
 
 impl Generator for DefinedCompanions {
-    fn generate(&self, parent: &Value, context: &Context, desired: &mut Desired) {
-        let view = View::new(parent, None);
-        let mut room = MAX_OBJECTS;
-        for definition in &self.definitions {
-            let replaced =
-                self.replaceable.iter().find(|group| definition.replaces.as_deref() == Some(group.name()));
-            let replaced = replaced.map(|group| group.definition);
-            match (Evaluation { definition, replaced, view: &view, context, desired, room }).answer() {
-                Ok(answer) => {
-                    let policy = if definition.keep { PrunePolicy::Keep } else { PrunePolicy::Prune };
-                    desired.settled.insert(definition.name.clone(), policy);
-                    let Some(answer) = answer else { continue };
-                    room = room.saturating_sub(answer.companions.len());
-                    accept(answer, replaced, desired);
-                }
-                Err(stop) => report(definition, stop, replaced, desired),
-            }
-        }
+    fn generate(&self, kind: &ParentKind, parent: &Value, context: &Context, desired: &mut Desired) {
+        let (key, homes) = (ParentKey::of(kind, parent), desired.homes.clone());
+        let place = Place {
+            namespace: kind.namespace_of(parent),
+            homes: homes.as_deref().unwrap_or_default(),
+            home: None,
+            owner: kind.home.as_ref().filter(|home| home.is_written).map(|_| key.as_str()),
+            own_namespace: context.own_namespace,
+        };
+        let mut run = Run {
+            common: &self.common,
+            key: &key,
+            view: View::recorded(parent, None),
+            context,
+            place,
+            makes_homes: kind.home.is_some(),
+            room: (MAX_OBJECTS_PER_HOME * place.homes.len().max(1)).min(MAX_OBJECTS),
+            given: desired.companions.iter().map(|one| (one.id.clone(), one.definition.clone())).collect(),
+            desired,
+        };
+        self.definitions.iter().for_each(|compiled| run.add(compiled));
     }
 
     fn writes(&self) -> Vec<Resource> {
-        self.definitions.iter().filter_map(Definition::resource).collect()
+        self.all().filter_map(Definition::resource).collect()
     }
 
     fn creates(&self) -> Vec<ApiKind> {
-        self.definitions
-            .iter()
-            .filter(|definition| !definition.retired)
-            .filter_map(Definition::kind)
-            .collect()
+        self.all().filter(|definition| !definition.retired).filter_map(Definition::kind).collect()
     }
 
     fn has_output(&self) -> bool {
-        self.definitions.iter().any(|definition| definition.object.is_some())
+        self.definitions.iter().any(|compiled| compiled.kind.is_some())
     }
 
     fn further_permissions(&self) -> Vec<Permission> {
-        self.definitions.iter().flat_map(Definition::grant_permissions).collect()
+        let all: Vec<_> = self.all().collect();
+        all.iter().flat_map(|definition| definition.further_permissions(&all)).collect()
     }
 
     fn is_users(&self) -> bool {
@@ -95,200 +147,185 @@ impl Generator for DefinedCompanions {
     }
 }
 
-fn accept(answer: Answer, replaced: Option<&str>, desired: &mut Desired) {
-    if let Some((index, object)) = answer.home
-        && let Some(home) = desired.companions.get_mut(index)
-    {
-        home.object = object;
-    }
-    if let Some(builtin) = replaced {
-        withdraw(builtin, desired);
-        desired.settled.insert(builtin.into(), PrunePolicy::Prune);
-    }
-    desired.companions.extend(answer.companions);
-}
-
-fn report(definition: &Definition, stop: Stop, replaced: Option<&str>, desired: &mut Desired) {
-    let name = &definition.name;
-    let (field, reason) = match stop {
-        // The parent is admitted, so a built-in that was to be replaced stands in.
-        Stop::Wait(reason) => {
-            return desired
-                .waiting
-                .push(DefinitionProblem::new(name, format!("definition {name:?} waits: {reason}")));
-        }
-        Stop::Fail(reason) => (String::new(), reason),
-        Stop::FailAt(fault) => (fault.path.clone(), fault.to_string()),
-    };
-    let problem = DefinitionProblem {
-        field,
-        ..DefinitionProblem::new(name, format!("definition {name:?} failed: {reason}"))
-    };
-    if !definition.keep {
-        desired.settled.insert(name.clone(), PrunePolicy::RevokeGrants);
-    }
-    if !definition.required {
-        return desired.waiting.push(problem);
-    }
-    desired.failed.push(problem);
-    // A new parent is refused. A stored one keeps whichever of the two it has.
-    if let Some(builtin) = replaced {
-        withdraw(builtin, desired);
-        desired.settled.remove(builtin);
-    }
-}
-
-fn withdraw(name: &str, desired: &mut Desired) {
-    desired.companions.retain(|companion| companion.definition != name);
-    desired.waiting.retain(|problem| problem.definition != name);
-    desired.failed.retain(|problem| problem.definition != name);
-}
-
-struct Evaluation<'a, 'p> {
-    definition: &'a Definition,
-    /// The built-in group whose place it takes.
-    replaced: Option<&'a str>,
-    view: &'a View<'p>,
+/// All definitions for one parent.
+struct Run<'a, 'd> {
+    common: &'a Common,
+    key: &'a ParentKey,
+    view: View<'a>,
     context: &'a Context<'a>,
-    desired: &'a Desired,
+    place: Place<'a>,
+    makes_homes: bool,
     /// How many more objects the parent may get.
     room: usize,
+    /// The definition of each object so far.
+    given: BTreeMap<ObjectRef, String>,
+    desired: &'d mut Desired,
 }
 
-impl Evaluation<'_, '_> {
-    /// `None` if the definition does not match.
-    fn answer(&self) -> Result<Option<Answer>, Stop> {
-        let definition = self.definition;
-        if definition.retired || !definition.selector.matches(self.view.parent) {
-            return Ok(None);
+impl Run<'_, '_> {
+    fn add(&mut self, compiled: &Compiled) {
+        let definition = &compiled.definition;
+        let answer = match self.why_unmatched(definition) {
+            Some(reason) => Ok(Err(reason)),
+            None => self
+                .answer(compiled)
+                .map(|answer| answer.ok_or_else(|| "its `when` is false, or the parent has no home".into())),
+        };
+        match answer {
+            Err(stop) => return self.report(compiled, stop),
+            Ok(Err(reason)) => self.desired.unmatched.push((definition.name.clone(), reason)),
+            Ok(Ok(answer)) => self.accept(compiled, answer),
         }
-        let home =
-            self.desired.home.as_deref().ok_or_else(|| Stop::Wait("the home is not known yet".into()))?;
-        let mut scope = self.view.scope();
-        scope.set(Variable::Home, home.into());
-        if !view::holds(definition.when.as_ref(), &mut scope)? {
-            return Ok(None);
-        }
-        if self.view.creator.is_none() && definition.gives(Variable::Creator) {
-            return Err(Stop::Wait(format!(
-                "it needs `creator`, and the parent has no {}",
-                marks::CREATED_BY
-            )));
-        }
-        let mut answer = Answer::default();
-        if let Some(additions) = &definition.home {
-            answer.home = Some(self.extended_home(additions, home, &mut scope)?);
-        }
-        if let (Some(template), Some(kind)) = (&definition.object, definition.kind()) {
-            answer.companions = self.companions(template, &kind, home, &mut scope)?;
-            self.refuse_duplicates(&answer.companions)?;
-        }
-        Ok(Some(answer))
+        let policy = if definition.keep { PrunePolicy::Keep } else { PrunePolicy::Prune };
+        self.desired.settled.insert(definition.name.clone(), policy);
     }
 
-    fn extended_home(
-        &self,
-        additions: &HomeMetadata,
-        home: &str,
-        scope: &mut Scope,
-    ) -> Result<(usize, Value), Stop> {
-        let id = NAMESPACE.named(None, home);
-        let found = self.desired.companions.iter().enumerate().find(|(_, companion)| companion.id == id);
-        let (index, companion) = found.ok_or_else(|| Stop::Wait(format!("Trellis does not write {id}")))?;
-        let mut namespace = companion.object.clone();
-        for (section, template) in additions.sections() {
-            let given = template.render(scope).map_err(|fault| fault.under(section).under("home"))?;
-            for (key, value) in placement::entries(section, &given).map_err(|fault| fault.under("home"))? {
-                if namespace["metadata"][section].get(&key).is_some_and(|earlier| *earlier != value) {
-                    let message = format!("Trellis or an earlier definition sets {} already", Quoted(&key));
-                    return Err(Fault::new(section, message).under("home").into());
-                }
-                set(&mut namespace, &["metadata", section, &key], value);
+    fn why_unmatched(&self, definition: &Definition) -> Option<String> {
+        let mut exceptions =
+            self.common.exceptions.iter().filter(|one| one.companions.contains(&definition.name));
+        match () {
+            _ if self.desired.is_unselected => {
+                Some("the selectors under `parents` leave this object out".into())
+            }
+            _ if definition.retired => Some("it is retired".into()),
+            _ if !definition.selector.matches(self.view.parent) => Some("its selector does not match".into()),
+            _ => exceptions
+                .find(|one| one.covers(self.key.as_str(), self.context.inputs.now))
+                .map(|one| format!("the parent is exempt: {}", one.reason)),
+        }
+    }
+
+    /// `None` if it gives nothing for any home.
+    fn answer(&mut self, compiled: &Compiled) -> Result<Option<Answer>, Stop> {
+        let definition = &compiled.definition;
+        if self.desired.homes.is_none() {
+            return Err(Stop::Wait("the home is not known yet".into()));
+        }
+        // A parent whose list of homes is empty gets only what needs none. One that can have no home gets an error.
+        let has_homes = self.makes_homes || !self.place.homes.is_empty();
+        let needs_home = compiled.reads_home || Evaluation::goes_home(compiled, self.context.apis);
+        let homes: Vec<_> = match needs_home && has_homes {
+            true => self.place.homes.iter().map(|home| Some(home.as_str())).collect(),
+            false => vec![None],
+        };
+        let mut all: Option<Answer> = None;
+        for home in homes {
+            let mut reader = Reader::new(
+                &self.view,
+                &self.common.inputs,
+                self.context.inputs,
+                Place { home, ..self.place },
+            );
+            let room = self.room.saturating_sub(all.as_ref().map_or(0, |all| all.companions.len()));
+            let answer = Evaluation {
+                compiled,
+                reader: &mut reader,
+                apis: self.context.apis,
+                desired: self.desired,
+                room,
+            }
+            .answer();
+            let uses = reader.used.into_iter().map(|(object, is_found)| InputUse {
+                definition: definition.name.clone(),
+                object,
+                is_found,
+            });
+            self.desired.inputs.extend(uses);
+            if let Some(answer) = answer? {
+                all.get_or_insert_default().join(answer)?;
             }
         }
-        Ok((index, namespace))
+        let Some(mut all) = all else { return Ok(None) };
+        self.refuse_duplicates(compiled, &all.companions)?;
+        self.order(definition, &mut all.companions)?;
+        Ok(Some(all))
     }
 
-    fn companions(
-        &self,
-        template: &Template,
-        kind: &ApiKind,
-        home: &str,
-        scope: &mut Scope,
-    ) -> Result<Vec<Companion>, Stop> {
-        let (definition, apis) = (self.definition, self.context.apis);
-        let items = definition.for_each.as_ref().map(|list| scope.items(list)).transpose();
-        let items = items.map_err(|message| Fault::new("forEach", message))?;
-        let count = items.as_ref().map_or(1, |items| items.len());
-        if count > self.room {
-            let message =
-                format!("it gives {count} objects, and all definitions together may give {MAX_OBJECTS}");
-            return Err(Stop::Fail(message));
-        }
-        if count > 0 && !apis.serves(kind) {
-            return Err(Stop::Fail(format!(
-                "the cluster does not serve {} of {}",
-                kind.kind, kind.api_version
-            )));
-        }
-        let offline = || !definition.cluster_scoped && !kind.is_cluster_scoped();
-        let namespace = apis.is_namespaced(kind).unwrap_or_else(offline).then_some(home);
-        let mut render = |index: usize| {
-            let item = items.as_ref().and_then(|items| items.get(index));
-            item.into_iter().for_each(|item| scope.set(Variable::Item, item.clone()));
-            let object = template.render(scope).and_then(|object| placement::place(object, kind, namespace));
-            let object = object.and_then(|object| self.conforming(kind, object));
-            object.map_err(|fault| Stop::FailAt(fault.under("object").of_item(item.map(|_| index))))
-        };
-        (0..count).map(|index| render(index).and_then(|object| self.companion(object))).collect()
-    }
-
-    fn conforming(&self, kind: &ApiKind, object: Value) -> Result<Value, Fault> {
-        let mistakes = self
-            .definition
-            .check_schema
-            .then(|| conformity::mistakes(kind, &object, self.context.apis.schema(kind)));
-        mistakes
-            .into_iter()
-            .flatten()
-            .next()
-            .map_or(Ok(object), |mistake| Err(Fault::new(&mistake.path, mistake.message)))
-    }
-
-    fn companion(&self, object: Value) -> Result<Companion, Stop> {
-        let definition = self.definition;
-        // The chart allows no other role, but Trellis may hold another's rights and so could bind it.
-        if let Some(role) = object.text("/roleRef/name")
-            && !definition.bind.is_empty()
-            && !definition.bind.iter().any(|allowed| allowed == role)
-        {
-            return Err(Fault::new(
-                "object.roleRef.name",
-                format!("{} is not listed in `bind`", Quoted(role)),
-            )
-            .into());
-        }
-        let companion = Companion::new(&definition.name, object);
-        let before_storage = companion.before_storage || definition.before_storage;
-        Ok(Companion {
-            required: definition.required,
-            before_storage,
-            adopt: definition.adopt.clone(),
-            ..companion
-        })
-    }
-
-    fn refuse_duplicates(&self, new: &[Companion]) -> Result<(), Stop> {
-        let earlier =
-            self.desired.companions.iter().filter(|other| Some(other.definition.as_str()) != self.replaced);
-        let mut givers: BTreeMap<_, _> = earlier.map(|other| (&other.id, &other.definition)).collect();
-        for Companion { id, definition, .. } in new {
-            match givers.insert(id, definition) {
-                None => {}
-                Some(other) if other == definition => return Err(Stop::Fail(format!("two items give {id}"))),
-                Some(other) => return Err(Stop::Fail(format!("{other:?} gives {id} too"))),
+    fn refuse_duplicates(&self, compiled: &Compiled, new: &[Companion]) -> Result<(), Stop> {
+        for Companion { id, .. } in new {
+            if let Some(other) = self.given.get(id).filter(|other| Some(other.as_str()) != compiled.replaced)
+            {
+                return Err(Stop::Fail(format!("{other:?} gives {id} too")));
             }
         }
         Ok(())
+    }
+
+    /// Each object comes after those of the `after` definitions, but for the ones in the parent's other homes.
+    fn order(&self, definition: &Definition, companions: &mut [Companion]) -> Result<(), Stop> {
+        if let Some(late) =
+            self.desired.problems().find(|problem| definition.after.contains(&problem.definition))
+        {
+            return Err(Stop::After(late.definition.clone()));
+        }
+        let is_home = |namespace: &Option<String>| {
+            namespace.as_ref().is_some_and(|name| self.place.homes.contains(name))
+        };
+        let earlier =
+            self.desired.companions.iter().filter(|other| definition.after.contains(&other.definition));
+        for other in earlier {
+            for companion in companions.iter_mut() {
+                let (one, another) = (&companion.id.namespace, &other.id.namespace);
+                companion
+                    .after
+                    .extend((one == another || !is_home(one) || !is_home(another)).then(|| other.id.clone()));
+            }
+        }
+        Ok(())
+    }
+
+    fn accept(&mut self, compiled: &Compiled, answer: Answer) {
+        for (index, object) in answer.homes {
+            self.desired.companions.get_mut(index).into_iter().for_each(|home| home.object = object.clone());
+        }
+        if let Some(builtin) = compiled.replaced {
+            self.withdraw(builtin);
+            self.desired.settled.insert(builtin.into(), PrunePolicy::Prune);
+        }
+        self.room = self.room.saturating_sub(answer.companions.len());
+        self.given.extend(answer.companions.iter().map(|one| (one.id.clone(), one.definition.clone())));
+        self.desired.companions.extend(answer.companions);
+    }
+
+    fn report(&mut self, Compiled { definition, replaced, .. }: &Compiled, stop: Stop) {
+        let name = &definition.name;
+        let waits = matches!(stop, Stop::Wait(_) | Stop::Absent { .. } | Stop::After(_) | Stop::NotFetched);
+        // A tenant must not be able to keep a grant by making its definition fail, or wait.
+        let revokes = match &stop {
+            Stop::Absent { is_computed, .. } => *is_computed,
+            Stop::After(other) => self.desired.settled.get(other) == Some(&PrunePolicy::RevokeGrants),
+            Stop::Wait(_) => self.desired.failed.iter().any(|problem| problem.field == "homes"),
+            Stop::Unread(_) | Stop::NotFetched => false,
+            Stop::Fail(_) | Stop::FailAt(_) => true,
+        };
+        if revokes && !definition.keep {
+            self.desired.settled.insert(name.clone(), PrunePolicy::RevokeGrants);
+        }
+        self.desired.lacks_home_metadata |= definition.home.is_some() && !matches!(stop, Stop::Wait(_));
+        let problem = DefinitionProblem {
+            field: if let Stop::FailAt(fault) = &stop { fault.path.clone() } else { String::new() },
+            is_transient: matches!(stop, Stop::Unread(_)),
+            ..DefinitionProblem::new(
+                name,
+                format!("definition {name:?} {}: {stop}", if waits { "waits" } else { "failed" }),
+            )
+        };
+        // The parent is admitted, so a built-in that was to be replaced stands in.
+        if waits || !definition.required {
+            return self.desired.waiting.push(problem);
+        }
+        self.desired.failed.push(problem);
+        // A new parent is refused. A stored one keeps whichever of the two it has.
+        if let Some(builtin) = replaced {
+            self.withdraw(builtin);
+            self.desired.settled.remove(*builtin);
+        }
+    }
+
+    fn withdraw(&mut self, name: &str) {
+        self.given.retain(|_, definition| definition != name);
+        self.desired.companions.retain(|companion| companion.definition != name);
+        self.desired.waiting.retain(|problem| problem.definition != name);
+        self.desired.failed.retain(|problem| problem.definition != name);
     }
 }

@@ -4,7 +4,7 @@
 use serde_json::Value;
 
 use super::{
-    Definitions,
+    Definitions, Reference,
     field::Step,
     schema::{Definition, FieldDefault},
     view::METADATA,
@@ -14,7 +14,7 @@ use crate::{
         ApiKind, Problems, closest,
         openapi::{self, Mistake, Schema},
     },
-    cel::{Expression, Variable},
+    cel::{Expression, Text, Variable},
     model::Catalog,
 };
 
@@ -31,13 +31,15 @@ impl Definitions<'_> {
     pub fn conformity(self, catalog: &Catalog, custom: CustomSchemas) -> Findings {
         let mut findings = Findings::default();
         for kind in &catalog.kinds {
-            let is_used =
-                self.companions.iter().map(|one| &one.parent).chain(self.rules.iter().map(|one| &one.parent));
-            if is_used.chain(self.defaults.iter().map(|one| &one.parent)).all(|parent| *parent != kind.id) {
+            if !kind.is_declared() && self.named_parents().all(|parent| parent != kind.id) {
                 continue;
             }
             let known = custom(kind.api()).or_else(|| kind.own_policy.schema());
-            let schema = known.as_ref().map(Schema);
+            let schema = known.as_ref().map(Schema).or_else(|| openapi::of_kubernetes(kind.api()).ok()?);
+            for (index, parent) in self.parents.iter().enumerate().filter(|(_, one)| one.kind == kind.id) {
+                let homes = parent.homes.iter().map(|homes| ("homes".into(), homes));
+                findings.check_reads(&format!("parents[{index}]"), homes.collect(), schema);
+            }
             for (index, definition) in
                 self.companions.iter().enumerate().filter(|(_, one)| one.parent == kind.id)
             {
@@ -54,6 +56,14 @@ impl Definitions<'_> {
                 findings.check_reads(&path, default.expressions(), schema);
                 schema.into_iter().for_each(|schema| findings.check_default(&path, default, schema));
             }
+        }
+        let copies = self.companions.iter().enumerate().filter(|(_, one)| one.check_schema && !one.retired);
+        let copies =
+            copies.filter_map(|(index, one)| Some((format!("companions[{index}].copy"), one.copy.as_ref()?)));
+        for (path, reference) in
+            self.inputs.iter().map(|(name, input)| (format!("inputs.{name}"), input)).chain(copies)
+        {
+            findings.check_reference(&path, reference);
         }
         findings
     }
@@ -94,6 +104,20 @@ fn with_way_out(message: String) -> String {
 }
 
 impl Findings {
+    fn check_reference(&mut self, path: &str, reference: &Reference) {
+        if let Err(Mistake { path: key, message }) = openapi::of_kubernetes(&reference.api()) {
+            self.warnings.add(&format!("{path}.{key}"), message);
+        }
+        let is_free = |name: &Text| name.whole().is_some_and(|name| name.reads(Variable::Object));
+        let is_central = reference.namespace.as_ref().is_some_and(|namespace| namespace.literal().is_some())
+            || !reference.namespaces.is_empty();
+        self.warnings.refuse_if(
+            reference.is_secret() && is_central && reference.selector.is_none() && reference.name.as_ref().is_some_and(is_free),
+            &format!("{path}.name"),
+            "a tenant can choose any Secret of that namespace: add a `selector`, or begin the name with a fixed text",
+        );
+    }
+
     fn check_object(&mut self, path: &str, definition: &Definition, custom: CustomSchemas) {
         let Some((object, kind)) = definition.object.as_ref().zip(definition.kind()) else { return };
         // A retired definition only prunes, so its kind may be one that is gone.

@@ -23,6 +23,10 @@ pub enum Step {
 }
 
 impl Field {
+    pub fn starts_with(&self, key: &str) -> bool {
+        matches!(self.steps.first(), Some(Step::Key(first)) if first == key)
+    }
+
     /// It names one field, and `object` has that.
     pub fn is_set_in(&self, object: &Value) -> bool {
         let keys =

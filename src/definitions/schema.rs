@@ -3,11 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::field::Field;
+use super::{Reference, field::Field};
 use crate::{
-    base::{ApiKind, GRANTS, Resource, Selector},
-    cel::{Expression, Template, Text, Variable},
-    model::Permission,
+    base::{ApiKind, GRANTS, JOB, QUOTA, Resource, Selector},
+    cel::{Expression, Template, Text},
+    model::{Mode, Permission},
 };
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
@@ -15,7 +15,7 @@ use crate::{
 pub struct Definition {
     /// A DNS label, unique among the definitions. Its objects are marked with it.
     pub name: String,
-    /// The kind of parent.
+    /// The kind of parent: a built-in one, `Namespace`, or one under `parents`.
     pub parent: String,
     /// Only parents with these labels.
     #[serde(default)]
@@ -47,15 +47,30 @@ pub struct Definition {
     pub cluster_scoped: bool,
     /// The kind's plural, for the chart's permissions, where it is irregular.
     pub resource: Option<String>,
-    /// The roles that a computed `roleRef.name` may give. The chart lets Trellis bind these.
+    /// The roles that a computed `roleRef.name` may give. The chart lets Trellis bind these. For a role that another
+    /// definition makes, give that definition's name, or the role's name with its `${…}`.
     #[serde(default)]
-    pub bind: Vec<String>,
+    pub bind: Vec<Text>,
+    /// The namespaces that a computed `namespace` may give, besides the parent's own and its homes.
+    #[serde(default)]
+    pub namespaces: Vec<String>,
+    /// The names of definitions whose objects are written before this one's, and deleted after them.
+    #[serde(default)]
+    pub after: Vec<String>,
+    /// `false`: the object is written once, and is then the tenant's. It is not guarded, repaired or made again.
+    #[serde(default = "yes")]
+    pub repair: bool,
+    /// `true`: others may add fields and list entries. Trellis keeps only its own right.
+    #[serde(default)]
+    pub shared: bool,
     /// `false`: do not hold the object against Kubernetes's schemas. For a kind or a field that is newer than Trellis.
     #[serde(default = "yes")]
     pub check_schema: bool,
-    /// The object, with `${…}` in its values. If it is namespaced, it goes to the parent's home.
+    /// The object, with `${…}` in its values. If it names no namespace, it goes to each home.
     pub object: Option<Template>,
-    /// Additions to the parent's own Namespace.
+    /// In the place of `object`: existing objects to copy. A copy follows its source.
+    pub copy: Option<Reference>,
+    /// Additions to each of the parent's own Namespaces.
     pub home: Option<HomeMetadata>,
 }
 
@@ -82,27 +97,76 @@ impl HomeMetadata {
 impl Definition {
     /// The kind of its object, if it has one.
     pub fn kind(&self) -> Option<ApiKind> {
-        let object = self.object.as_ref()?;
+        let Some(object) = &self.object else { return self.copy.as_ref().map(Reference::api) };
         Some(ApiKind::new(object.get("apiVersion")?.literal()?, object.get("kind")?.literal()?))
     }
 
     /// Where the API server keeps that kind, as far as the configuration can say.
     pub(super) fn resource(&self) -> Option<Resource> {
-        let kind = self.kind()?;
-        Some(Resource { plural: self.resource.clone().unwrap_or_else(|| kind.usual_plural()).into(), kind })
+        Some(Resource::new(
+            self.kind()?,
+            self.resource.as_deref().or(self.copy.as_ref().and_then(|copy| copy.resource.as_deref())),
+        ))
     }
 
-    /// What the API server asks of whoever writes its role or its binding.
-    pub(super) fn grant_permissions(&self) -> Vec<Permission> {
-        let Some(role) = self.role_ref() else {
-            let role = self.resource().filter(|resource| resource.kind.is_grant());
-            return role.iter().map(|role| Permission::new(&["escalate"], role)).collect();
+    /// Its `copy`, with what the definition's own keys say about the source.
+    pub(super) fn source(&self) -> Option<Reference> {
+        let mut source = self.copy.clone()?;
+        source.resource = self.resource.clone().or(source.resource);
+        if source.namespaces.is_empty() && source.into.is_none() {
+            source.namespaces = self.namespaces.clone();
+        }
+        Some(source)
+    }
+
+    /// The `metadata.namespace` of its object.
+    pub(super) fn namespace(&self) -> Option<&Template> {
+        self.object.as_ref()?.get("metadata")?.get("namespace")
+    }
+
+    /// A Job that expires would otherwise be made again, and so run again, without end.
+    pub(super) fn is_once(&self) -> bool {
+        let expires = || self.object.as_ref()?.get("spec")?.get("ttlSecondsAfterFinished");
+        !self.repair || (expires().is_some() && self.kind() == Some(JOB))
+    }
+
+    pub(super) fn makes_roles(&self) -> bool {
+        self.kind().is_some_and(|kind| kind.is_grant() && !kind.is_binding())
+    }
+
+    /// The definitions among `all` whose roles its `bind` stands for.
+    pub(super) fn bound_definitions<'a>(&self, all: &[&'a Self]) -> Vec<&'a Self> {
+        let is_meant = |other: &Self| {
+            self.bind.iter().any(|entry| entry.literal().is_none_or(|name| name == other.name))
         };
-        let literal = |key| role.get(key).and_then(Template::literal);
-        let roles = GRANTS.iter().filter(|grant| grant.kind.kind.ends_with("Role"));
+        all.iter()
+            .copied()
+            .filter(|other| is_meant(other) && other.parent == self.parent && other.makes_roles())
+            .collect()
+    }
+
+    /// What the API server asks of whoever writes its object, besides the usual. `all` are its parent's definitions.
+    pub(super) fn further_permissions(&self, all: &[&Self]) -> Vec<Permission> {
+        let Some(resource) = self.resource() else { return Vec::new() };
+        if resource.kind == QUOTA {
+            return vec![Permission::status(&resource)];
+        } else if !resource.kind.is_binding() {
+            return self
+                .makes_roles()
+                .then(|| Permission::new(&["escalate"], &resource))
+                .into_iter()
+                .collect();
+        }
+        let literal = |key| self.role_ref()?.get(key)?.literal();
+        let roles = GRANTS.iter().filter(|grant| !grant.kind.is_binding());
         let roles = roles.filter(|grant| literal("kind").is_none_or(|kind| grant.kind.kind == kind));
-        let names = || self.bind.iter().map(String::as_str).chain(literal("name"));
-        roles.flat_map(|roles| names().map(|name| Permission::new(&["bind"], roles).named(name))).collect()
+        let may_bind = roles.map(|roles| Permission::new(&["bind"], roles));
+        // RBAC cannot match a computed name. Trellis may write any such role already, so this adds nothing.
+        if !self.bound_definitions(all).is_empty() {
+            return may_bind.collect();
+        }
+        let names = || self.bind.iter().filter_map(Text::literal).chain(literal("name"));
+        may_bind.flat_map(|permission| names().map(move |name| permission.clone().named(name))).collect()
     }
 
     /// The `roleRef` of a RoleBinding or ClusterRoleBinding.
@@ -114,18 +178,15 @@ impl Definition {
     pub(super) fn expressions(&self) -> Vec<(String, &Expression)> {
         let mut all = keyed([("when", &self.when), ("forEach", &self.for_each)]);
         all.extend(self.object.iter().flat_map(|object| object.expressions("object")));
+        all.extend(self.copy.iter().flat_map(|copy| copy.expressions("copy.")));
+        all.extend(
+            self.bind.iter().flat_map(Text::expressions).map(|expression| ("bind".into(), expression)),
+        );
         let additions = self.home.iter().flat_map(HomeMetadata::sections);
         all.extend(
             additions.flat_map(|(section, template)| template.expressions(&format!("home.{section}"))),
         );
         all
-    }
-
-    /// The variable can end up in what the definition gives.
-    pub(super) fn gives(&self, variable: Variable) -> bool {
-        let additions = self.home.iter().flat_map(HomeMetadata::sections).map(|(_, template)| template);
-        self.for_each.iter().any(|list| list.reads(variable))
-            || self.object.iter().chain(additions).any(|template| template.reads(variable))
     }
 }
 
@@ -134,7 +195,7 @@ impl Definition {
 pub struct Rule {
     /// A DNS label, unique among the rules. A refusal names it.
     pub name: String,
-    /// The kind of parent.
+    /// The kind of parent: a built-in one, `Namespace`, or one under `parents`.
     pub parent: String,
     /// Only parents with these labels.
     #[serde(default)]
@@ -146,8 +207,10 @@ pub struct Rule {
     /// The field that a violation points to, such as `spec.purpose` or `metadata.labels[example.com/team]`.
     pub field: Field,
     /// What is wrong, and what would be right. It may hold `${…}`.
-    #[schemars(with = "String")]
     pub message: Text,
+    /// `Warn`: a parent that breaks it is admitted with a warning, and counted.
+    #[serde(default)]
+    pub mode: Mode,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
@@ -158,14 +221,14 @@ pub struct FieldDefault {
     /// `false`: do not hold the field against the parent's schema. For a field that is newer than Trellis.
     #[serde(default = "yes")]
     pub check_schema: bool,
-    /// The kind of parent.
+    /// The kind of parent: a built-in one, `Namespace`, or one under `parents`.
     pub parent: String,
     /// Only parents with these labels.
     #[serde(default)]
     pub selector: Selector,
     /// Only parents for which this CEL condition holds.
     pub when: Option<Expression>,
-    /// A label, an annotation or a field under `spec`. `[*]` stands for every item of a list.
+    /// A label, an annotation or another field, such as one under `spec`. `[*]` stands for every item of a list.
     pub field: Field,
     /// What the field gets if the client left it out. It may hold `${…}`.
     pub value: Template,

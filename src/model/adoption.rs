@@ -9,12 +9,15 @@ use serde_json::{Map, Value, json};
 
 use super::marks::annotate;
 use crate::{
-    base::{NAMESPACE, Object, ObjectRef, SECRET, managed_fields, set},
-    model::{Companion, Evidence, Inputs, Parent, drift, is_builtin, marks},
+    base::{NAME_LABEL, Object, ObjectRef, SECRET, managed_fields, set},
+    model::{Companion, Evidence, Inputs, Parent, Sharing, drift, is_builtin, marks, plan::pending, sharing},
 };
 
 /// The fields of a grant that say who may do what.
 const GRANTING: [&str; 3] = ["subjects", "rules", "aggregationRule"];
+
+/// By labels with this prefix Kyverno finds what it has generated, to change or delete it.
+pub const KYVERNO_LABELS: &str = "generate.kyverno.io/";
 
 /// Whose an unmarked object is once it has been adopted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,19 +40,42 @@ pub fn evidence(parent: &Parent, companion: &Companion, found: &Value, inputs: &
     let ours_once =
         is_written_by(found, managed_fields::MANAGER) && drift::body_covers(found, &companion.object);
     let inside = home_around(parent, companion, inputs).is_some();
-    if inside || is_by_former_controller(parent, found) || ours_once {
+    if parent.kind.is_declared() {
+        let loses_nothing = || {
+            let is_by_kubernetes = pending::is_platform_object(&[], found);
+            let is_as_derived = match companion.sharing {
+                Sharing::Nothing => drift::body_covers(found, &companion.object),
+                _ => drift::body(&companion.object).all(|(key, field)| sharing::includes(&found[key], field)),
+            };
+            let mut replaced = original(companion, found);
+            set(&mut replaced, &["metadata", "labels", marks::MANAGED_BY], Value::Null);
+            (is_as_derived || is_by_kubernetes) && !has_value(&replaced)
+        };
+        let may_adopt = is_trellis_own(companion, found) || ours_once || loses_nothing();
+        if may_adopt { Evidence::Strong } else { Evidence::None }
+    } else if inside || is_by_former_controller(parent, found) || ours_once {
         Evidence::Strong
     } else {
         Evidence::None
     }
 }
 
+fn has_value(patch: &Value) -> bool {
+    patch.as_object().map_or(!patch.is_null(), |fields| fields.values().any(has_value))
+}
+
 fn namespace_evidence(parent: &Parent, namespace: &Value) -> Evidence {
-    let home = parent.kind.home.as_ref().filter(|_| parent.home == Some(namespace.name()));
+    let home = parent.kind.home.as_ref().filter(|_| parent.homes.iter().any(|home| home == namespace.name()));
+    let is_selected = home.and_then(|home| home.adopt.as_ref()).is_some_and(|adopt| adopt.matches(namespace));
     let was_anothers =
         namespace.annotation(marks::KEPT_FROM).is_some_and(|former| former != parent.key.as_str());
     match home.map_or(Evidence::None, |home| (home.evidence)(parent.object, namespace)) {
         _ if namespace.annotation(marks::ADOPT_BY) == Some(parent.key.as_str()) => Evidence::Strong,
+        _ if namespace.annotation(marks::KEPT_UID).is_some_and(|uid| Some(uid) == parent.object.uid()) => {
+            Evidence::Strong
+        }
+        // One that was kept may still have the labels, and now holds an earlier parent's data.
+        _ if is_selected && !was_kept(namespace) => Evidence::Strong,
         Evidence::None if was_kept(namespace) && !was_anothers => Evidence::Weak,
         evidence => evidence,
     }
@@ -58,16 +84,15 @@ fn namespace_evidence(parent: &Parent, namespace: &Value) -> Evidence {
 /// The unmarked Namespace has been a parent's home before.
 pub fn was_kept(namespace: &Value) -> bool {
     // Format 1 left no mark. But the API server credits this label to whoever created the Namespace.
-    let mut creators =
-        managed_fields::managers_of(namespace, &["metadata", "labels", "kubernetes.io/metadata.name"]);
+    let mut creators = managed_fields::managers_of(namespace, &["metadata", "labels", NAME_LABEL]);
     namespace.annotation(marks::KEPT_FROM).is_some()
         || creators.any(|manager| manager == managed_fields::MANAGER)
 }
 
 /// The parent's own Namespace, if the companion goes into it.
 fn home_around<'a>(parent: &Parent, companion: &Companion, inputs: &'a Inputs) -> Option<&'a Value> {
-    let name = parent.home_namespace().filter(|name| companion.id.namespace.as_deref() == Some(name))?;
-    inputs.peek(&NAMESPACE.named(None, name)).found().filter(|home| match marks::parent_of(home) {
+    let id = companion.id.enclosing().filter(|id| parent.is_home(id))?;
+    inputs.peek(&id).found().filter(|home| match marks::parent_of(home) {
         Some(_) => parent.has_marked(home),
         None => namespace_evidence(parent, home) != Evidence::None,
     })
@@ -177,7 +202,21 @@ pub fn patch(parent: &Parent, companion: &Companion, found: &Value, inputs: &Inp
     let mut patch = marks::confirmation(parent.object);
     annotate(&mut patch, marks::PARENT, parent.key.as_str());
     annotate(&mut patch, marks::DEFINITION, companion.definition.as_str());
-    annotate(&mut patch, marks::DIGEST, format!("{}-adopted", marks::name_hash(&companion.id)));
+    annotate(&mut patch, marks::DIGEST, marks::name_hash(&companion.id) + marks::NOT_YET_WRITTEN);
+    annotate(&mut patch, marks::COMPANION, companion.id.path());
+    // Anyone may set these on an object that is no companion. They must not pass for Trellis's record.
+    for section in ["labels", "annotations"] {
+        let forged =
+            marks::own_keys(&Value::Null, section).filter(|key| !found["metadata"][section][key].is_null());
+        forged.for_each(|key| set(&mut patch, &["metadata", section, key], Value::Null));
+    }
+    let labels = found["metadata"]["labels"].as_object().into_iter().flat_map(Map::keys);
+    let of_homes = parent.kind.home.as_ref().and_then(|home| home.adopt.as_ref());
+    let is_selected = companion.adopts(found)
+        || (companion.id.is_namespace() && of_homes.is_some_and(|adopt| adopt.matches(found)));
+    for key in labels.filter(|key| key.starts_with(KYVERNO_LABELS) && is_selected) {
+        set(&mut patch, &["metadata", "labels", key], Value::Null);
+    }
     if !dropped.is_empty() {
         set(&mut patch, &["metadata", "ownerReferences"], json!((!others.is_empty()).then_some(others)));
     }
@@ -188,6 +227,7 @@ pub fn patch(parent: &Parent, companion: &Companion, found: &Value, inputs: &Inp
     if companion.id.is_namespace() {
         set(&mut patch, &["metadata", "labels", marks::KEPT], Value::Null);
         annotate(&mut patch, marks::KEPT_FROM, Value::Null);
+        annotate(&mut patch, marks::KEPT_UID, Value::Null);
         annotate(&mut patch, marks::ADOPT_BY, Value::Null);
         if is_adopted && !dropped.iter().any(|reference| reference.text("/uid") == parent.object.uid()) {
             annotate(&mut patch, marks::KEEP, "true");
@@ -210,6 +250,10 @@ fn original(companion: &Companion, found: &Value) -> Value {
     if companion.id.kind.holds_values() {
         wanted = json!({"metadata": wanted["metadata"]});
     }
+    if companion.sharing != Sharing::Nothing {
+        // Trellis adds its entries to a list, and replaces none.
+        drop_lists(&mut wanted);
+    }
     let mut original = replaced(found, &wanted).unwrap_or_else(|| json!({}));
     // Whom Trellis names now, it may drop later. Giving the grant back must not bring them in again.
     for field in GRANTING.into_iter().filter(|_| companion.id.kind.is_grant()) {
@@ -222,6 +266,15 @@ fn original(companion: &Companion, found: &Value) -> Value {
     original
 }
 
+fn drop_lists(value: &mut Value) {
+    if let Value::Object(fields) = value {
+        fields.retain(|_, field| {
+            drop_lists(field);
+            !field.is_array() && field.as_object().is_none_or(|inner| !inner.is_empty())
+        });
+    }
+}
+
 fn replaced(found: &Value, wanted: &Value) -> Option<Value> {
     match (found, wanted) {
         (Value::Null, _) => None,
@@ -231,7 +284,7 @@ fn replaced(found: &Value, wanted: &Value) -> Option<Value> {
                 fields.iter().filter_map(|(key, value)| Some((key.clone(), replaced(&found[key], value)?)));
             Some(changed.collect::<Map<_, _>>()).filter(|changed| !changed.is_empty()).map(Value::Object)
         }
-        _ => (found != wanted).then(|| found.clone()),
+        _ => (!drift::covers(found, wanted) || wanted.is_object() && found != wanted).then(|| found.clone()),
     }
 }
 
@@ -240,7 +293,13 @@ fn replaced(found: &Value, wanted: &Value) -> Option<Value> {
 pub fn restoration(found: &Value) -> Value {
     let recorded = found.annotation(marks::ORIGINAL).and_then(|text| serde_json::from_str(text).ok());
     let mut patch = recorded.filter(Value::is_object).unwrap_or_else(|| json!({}));
-    if ObjectRef::of(found).kind.is_grant() {
+    if let Some(outline) = sharing::recorded(found) {
+        let mut removal = sharing::patch(found, &json!({}), &outline);
+        // The marks go last.
+        set(&mut removal, &["metadata", "annotations", marks::OUTLINE], found.annotation(marks::OUTLINE));
+        json_patch::merge(&mut removal, &patch);
+        return removal;
+    } else if ObjectRef::of(found).kind.is_grant() {
         for field in GRANTING.into_iter().filter(|field| !found[field].is_null()) {
             let pointer = format!("/{field}");
             let ungranted = |item: &&Value| !found.items(&pointer).contains(item);

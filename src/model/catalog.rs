@@ -5,7 +5,8 @@ use std::{collections::BTreeSet, sync::Arc};
 use crate::{
     base::{ApiKind, DEPLOYMENT, GRANTS, NAMESPACE, NAMESPACES, ObjectRef, Resource},
     model::{
-        ClusterHook, Generator, ParentKey, ParentKind, Permission, Singleton, WatchedInput, WorkloadHook,
+        ClusterHook, ConditionUse, Generator, ParentKey, ParentKind, Permission, Singleton, Source,
+        WatchedInput, WorkloadHook,
     },
 };
 
@@ -17,6 +18,8 @@ pub struct Catalog {
     pub workload_hooks: Vec<Box<dyn WorkloadHook>>,
     /// Kinds that policies read. Every replica keeps all their objects in a cache.
     pub admission_inputs: Vec<Resource>,
+    /// What the configuration has definitions, rules and defaults read.
+    pub sources: Vec<Source>,
     pub singletons: Vec<Arc<dyn Singleton>>,
     /// The kind and name of the companions that `trellis_sni_routes` counts.
     pub sni_route: Option<(ApiKind, &'static str)>,
@@ -46,6 +49,15 @@ impl Catalog {
         let (id, namespace, name) = key.parts()?;
         let kind = self.kinds.iter().find(|kind| kind.id == id && kind.namespaced == namespace.is_some())?;
         Some((kind, kind.api().named(namespace, name)))
+    }
+
+    /// Namespace, if Namespaces get companions.
+    pub fn namespace_kind(&self) -> Option<&Arc<ParentKind>> {
+        self.kinds.iter().find(|kind| kind.is_namespace() && kind.derives)
+    }
+
+    pub fn is_source(&self, id: &ObjectRef) -> bool {
+        self.sources.iter().any(|source| source.covers(id))
     }
 
     /// The schema of a parent kind, if Trellis has it.
@@ -85,6 +97,7 @@ impl Catalog {
         let parents = self.kinds.iter().map(|kind| kind.api().clone());
         let inputs = self.watched_inputs().into_iter().map(|input| input.kind);
         let inputs = inputs.chain(self.admission_inputs.iter().map(|input| input.kind.clone()));
+        let inputs = inputs.chain(self.sources.iter().map(|source| source.resource.kind.clone()));
         let kinds =
             self.watched_companions().into_iter().chain(parents).chain(inputs).chain([NAMESPACE, DEPLOYMENT]);
         kinds.map(|kind| kind.api_version.into_owned()).collect()
@@ -93,11 +106,15 @@ impl Catalog {
     /// What parents, companions and inputs call for. The runtime needs a little more for itself.
     pub fn permissions(&self) -> Vec<Permission> {
         let mut all: Vec<_> = self.admission_inputs.iter().map(Permission::read).collect();
-        for kind in self.admitted() {
-            all.push(Permission::new(&["get", "list", "watch", "patch"], &kind.resource));
-            let status =
-                Permission { subresource: Some("status"), ..Permission::new(&["patch"], &kind.resource) };
-            all.extend(kind.derives.then_some(status));
+        all.extend(self.sources.iter().map(Source::permission));
+        for kind in &self.kinds {
+            if kind.is_admitted && kind.is_watched() {
+                all.push(Permission::new(&["get", "list", "watch", "patch"], &kind.resource));
+            } else if kind.is_former() {
+                all.push(Permission::new(&["get", "list", "patch"], &kind.resource));
+            }
+            let has_condition = kind.derives && kind.condition_use() != ConditionUse::Never;
+            all.extend(has_condition.then(|| Permission::status(&kind.resource)));
         }
         if self.derives {
             all.extend(GRANTS.iter().chain([&NAMESPACES]).map(Permission::read));

@@ -40,6 +40,11 @@ pub fn holder(parent: &Parent, companion: &Companion, found: &Value, inputs: &In
         Some(_) if companion.adopts(found) => Holder::Adoptable { needs_trust: false },
         Some(_) => unless_clash(Holder::Parent),
         None => match adoption::evidence(parent, companion, found, inputs) {
+            Evidence::None if is_in_tenants_reach(parent, &companion.id) => Holder::Clash(format!(
+                "was not made by Trellis, and differs from what definition {:?} gives. Give that definition another \
+                 object name, or the key `adopt`",
+                companion.definition
+            )),
             Evidence::None => Holder::Other(unclaimed(parent, companion, found)),
             evidence => {
                 let adoptable = Holder::Adoptable { needs_trust: evidence == Evidence::Weak };
@@ -49,6 +54,19 @@ pub fn holder(parent: &Parent, companion: &Companion, found: &Value, inputs: &In
             }
         },
     }
+}
+
+/// The object lies where a declared parent's users work, so its name is theirs to take.
+fn is_in_tenants_reach(parent: &Parent, id: &ObjectRef) -> bool {
+    parent.kind.is_declared()
+        && id.namespace.as_ref().is_some_and(|namespace| parent.homes.contains(namespace))
+}
+
+/// Whatever has the name of an object that is written only once stays as it is, unless it is another parent's.
+pub fn will_do_once(parent: &Parent, companion: &Companion, found: &Value) -> bool {
+    let is_in_home =
+        companion.id.namespace.as_ref().is_some_and(|namespace| parent.homes.contains(namespace));
+    parent.has_marked(found) || (marks::parent_of(found).is_none() && is_in_home && !companion.adopts(found))
 }
 
 fn unclaimed(parent: &Parent, companion: &Companion, found: &Value) -> String {

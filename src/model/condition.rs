@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     base::{Object, ObjectRef},
-    model::{Desired, Inputs},
+    model::{Desired, Inputs, ParentKind},
 };
 
 pub const READY: &str = "CompanionsReady";
@@ -25,6 +25,27 @@ pub enum Progress {
     Paused,
     Migrated,
     Terminating,
+}
+
+/// Whether a kind's parents get `CompanionsReady`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ConditionUse {
+    /// Trellis knows the kind, and a status that cannot be written is a failure.
+    Always,
+    /// The status is another controller's, so Trellis gives way if the condition is refused, dropped or removed.
+    IfKept,
+    /// Kubernetes's own controllers take an unknown condition for a fault, or drop it.
+    Never,
+}
+
+impl ParentKind {
+    pub fn condition_use(&self) -> ConditionUse {
+        match self.is_declared() {
+            false => ConditionUse::Always,
+            true if self.is_namespace() || !self.api().is_of_kubernetes() => ConditionUse::IfKept,
+            true => ConditionUse::Never,
+        }
+    }
 }
 
 /// What one pass found.

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Map, Value};
 
 use crate::{
-    base::{ApiKind, Apis, Cause, ObjectRef, Resource, Selector, Violation},
-    model::{Inputs, Permission, WatchedInput, is_builtin},
+    base::{ApiKind, Apis, Cause, ObjectRef, Resource, SERVICE_ACCOUNT, Selector, Violation},
+    model::{Inputs, ParentKind, Permission, WatchedInput, is_builtin},
 };
 
 /// What a generator may know beyond the parent.
@@ -21,7 +21,7 @@ pub struct Context<'a> {
 /// Gives a parent companions. Built-in kinds and users' definitions both implement it.
 pub trait Generator: Send + Sync {
     /// Adds to what the generators before it gave.
-    fn generate(&self, parent: &Value, context: &Context, desired: &mut Desired);
+    fn generate(&self, kind: &ParentKind, parent: &Value, context: &Context, desired: &mut Desired);
 
     /// Every kind that it can give, or has to prune.
     fn writes(&self) -> Vec<Resource>;
@@ -64,6 +64,33 @@ pub struct Companion {
     pub adopt: Option<Selector>,
     /// What a message about a conflict calls it, where its own name would say nothing.
     pub alias: Option<String>,
+    /// It is not written unless these companions are in place.
+    pub after: Vec<ObjectRef>,
+    /// Within a phase, lower ranks are written first. It is above the rank of all that it depends on.
+    pub rank: usize,
+    /// Its rank stands in its marks, since it matters when the parent is deleted.
+    pub is_ordered: bool,
+    /// It is written once, and is then the tenant's.
+    pub is_once: bool,
+    pub sharing: Sharing,
+}
+
+/// What others may add to a companion.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sharing {
+    Nothing,
+    /// Controllers add Secrets to the lists of any ServiceAccount.
+    Secrets,
+    Anything,
+}
+
+/// One input or source that a definition has read, for `status` and `why`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct InputUse {
+    pub definition: String,
+    /// Such as "ConfigMap platform/tiers".
+    pub object: String,
+    pub is_found: bool,
 }
 
 /// The order of writes. Companions of one phase do not depend on each other.
@@ -87,6 +114,11 @@ impl Companion {
             before_storage: !id.kind.is_grant(),
             adopt: None,
             alias: None,
+            after: Vec::new(),
+            rank: 0,
+            is_ordered: false,
+            is_once: false,
+            sharing: if id.kind == SERVICE_ACCOUNT { Sharing::Secrets } else { Sharing::Nothing },
             id,
             object,
         }
@@ -111,11 +143,18 @@ pub struct DefinitionProblem {
     pub message: String,
     /// Where in the definition the cause lies, such as `object.spec.hard`. It may be empty.
     pub field: String,
+    /// An input could not be read, so the parent is not at fault and another try may succeed.
+    pub is_transient: bool,
 }
 
 impl DefinitionProblem {
     pub fn new(definition: &str, message: impl Into<String>) -> Self {
-        Self { definition: definition.into(), message: message.into(), field: String::new() }
+        Self {
+            definition: definition.into(),
+            message: message.into(),
+            field: String::new(),
+            is_transient: false,
+        }
     }
 
     /// How it refuses a parent, in a cluster and in `check` alike.
@@ -137,8 +176,15 @@ pub enum PrunePolicy {
 
 #[derive(Clone, Debug, Default)]
 pub struct Desired {
-    /// The namespace that the companions go to.
-    pub home: Option<String>,
+    /// The namespaces that the companions go to. `None` if they are not known.
+    pub homes: Option<Vec<String>>,
+    /// The kind's selectors leave this parent out, so no definition matches it.
+    pub is_unselected: bool,
+    /// A definition that labels the homes waits or fails. Writing them now would take its labels away.
+    pub lacks_home_metadata: bool,
+    pub inputs: BTreeSet<InputUse>,
+    /// The definitions that do not match, each with the reason.
+    pub unmatched: Vec<(String, String)>,
     pub companions: Vec<Companion>,
     /// An input is still missing. Admission warns, and `CompanionsReady` says so.
     pub waiting: Vec<DefinitionProblem>,
@@ -168,13 +214,25 @@ impl Desired {
         self.waiting.iter().chain(&self.failed)
     }
 
+    /// The only home of a built-in kind's parent.
+    pub fn home(&self) -> Option<&str> {
+        self.homes.as_ref()?.first().map(String::as_str)
+    }
+
+    /// For many look-ups.
+    pub fn ids(&self) -> BTreeSet<&ObjectRef> {
+        self.companions.iter().map(|companion| &companion.id).collect()
+    }
+
     pub fn gives(&self, id: &ObjectRef) -> bool {
         self.companions.iter().any(|companion| companion.id == *id)
     }
 
     /// It lacks a grant that `before` gives, or gives that grant differently.
     pub fn revokes(&self, before: &Self) -> bool {
-        let is_given = |grant: &Companion| self.companions.iter().any(|now| now.object == grant.object);
+        let is_given = |grant: &Companion| {
+            self.companions.iter().any(|now| now.id == grant.id && now.object == grant.object)
+        };
         before.companions.iter().any(|companion| companion.id.kind.is_grant() && !is_given(companion))
     }
 

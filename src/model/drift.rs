@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use crate::base::{Object, managed_fields};
+use crate::{
+    base::{Object, managed_fields},
+    model::{marks, sharing},
+};
 
 fn is_empty(value: &Value) -> bool {
     match value {
@@ -51,6 +54,9 @@ const KEYED: [&str; 2] = ["labels", "annotations"];
 /// Whether `found` is certain to be as derived. If not, only the API server can tell: it knows the
 /// defaults, the canonical spellings and which lists merge.
 pub fn is_as_derived(found: &Value, wanted: &Value) -> bool {
+    if wanted.annotation(marks::OUTLINE).is_some() {
+        return sharing::is_as_derived(found, wanted);
+    }
     let metadata = KEYED.iter().all(|field| covers(&found["metadata"][field], &wanted["metadata"][field]));
     // An extra field is a default if nobody else has written. Otherwise it may narrow a selector.
     let no_additions =

@@ -19,7 +19,7 @@ pub const FINALIZER: &str = "trellis.garden/companions";
 pub trait ParentHooks: Send + Sync {
     /// The finalizer that this parent should have.
     fn finalizer(&self, kind: &ParentKind, _parent: &Value) -> Option<&'static str> {
-        kind.has_companions().then_some(FINALIZER)
+        (kind.has_companions() && kind.takes_finalizer()).then_some(FINALIZER)
     }
 
     /// A finalizer whose name other controllers use too, if on this parent it is Trellis's to remove.

@@ -13,7 +13,10 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::base::{ApiKind, ObjectRef};
+use crate::{
+    base::{ApiKind, ObjectRef, Resource, Selector},
+    model::{Permission, Reach},
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Question {
@@ -26,6 +29,55 @@ pub enum Question {
     AnyIn(ApiKind, String),
     /// Whether the authorizer allows the requester this.
     May(Access),
+    /// All objects of a kind that have some labels.
+    Matching(Selection),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Selection {
+    pub kind: ApiKind,
+    /// `None` for a cluster-scoped kind.
+    pub namespace: Option<String>,
+    pub selector: Selector,
+}
+
+impl Selection {
+    pub fn among(&self, known: &BTreeMap<ObjectRef, Arc<Value>>) -> Vec<Arc<Value>> {
+        let from_first = known.range(self.kind.named(self.namespace.as_deref(), "")..);
+        let there = from_first.take_while(|(id, _)| id.kind == self.kind && id.namespace == self.namespace);
+        there.map(|(_, object)| object).filter(|object| self.selector.matches(object)).cloned().collect()
+    }
+}
+
+/// Objects that the configuration declares as inputs, or as the source of a copy. Every replica watches them.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Source {
+    pub resource: Resource,
+    /// `None` stands for any namespace, and for any name.
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+    pub selector: Selector,
+}
+
+impl Source {
+    /// Its watch reports this object, if the object has the labels.
+    pub fn covers(&self, id: &ObjectRef) -> bool {
+        self.resource.kind == id.kind
+            && (self.namespace.is_none() || self.namespace == id.namespace)
+            && self.name.as_ref().is_none_or(|name| *name == id.name)
+    }
+
+    pub fn answers(&self, selection: &Selection) -> bool {
+        self.resource.kind == selection.kind
+            && (self.namespace.is_none() || self.namespace == selection.namespace)
+            && self.name.is_none()
+            && self.selector == selection.selector
+    }
+
+    pub fn permission(&self) -> Permission {
+        let reach = self.namespace.clone().map_or(Reach::Cluster, Reach::Namespace);
+        Permission { name: self.name.clone(), reach, ..Permission::read(&self.resource) }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -70,7 +122,10 @@ pub struct Inputs {
     /// `None` means that the object does not exist.
     objects: BTreeMap<ObjectRef, Option<Arc<Value>>>,
     selections: BTreeMap<Question, Vec<String>>,
+    matches: BTreeMap<Selection, Vec<Arc<Value>>>,
     allowed: BTreeMap<Access, bool>,
+    /// Why a question about a `Source` has no answer. Only the definitions and rules that read it are affected.
+    failures: BTreeMap<Question, String>,
     asked: Mutex<BTreeSet<Question>>,
     pub now: Timestamp,
 }
@@ -96,6 +151,20 @@ impl Inputs {
         let names = self.selections.get(&question).map(Vec::as_slice);
         self.asked.lock().insert(question);
         names
+    }
+
+    /// In the order of their names. `None` if they have not been fetched.
+    pub fn matching(&self, selection: &Selection) -> Option<&[Arc<Value>]> {
+        self.asked.lock().insert(Question::Matching(selection.clone()));
+        self.peek_matching(selection)
+    }
+
+    pub fn peek_matching(&self, selection: &Selection) -> Option<&[Arc<Value>]> {
+        self.matches.get(selection).map(Vec::as_slice)
+    }
+
+    pub fn failure(&self, question: &Question) -> Option<&str> {
+        self.failures.get(question).map(String::as_str)
     }
 
     /// `None` if the authorizer has not been asked yet.
@@ -125,6 +194,8 @@ impl Inputs {
 
     pub fn has_answer(&self, question: &Question) -> bool {
         match question {
+            _ if self.failures.contains_key(question) => true,
+            Question::Matching(selection) => self.matches.contains_key(selection),
             Question::Object(id) => self.objects.contains_key(id),
             Question::Indexed(..) | Question::AnyIn(..) => self.selections.contains_key(question),
             Question::May(access) => self.allowed.contains_key(access),
@@ -157,6 +228,14 @@ impl Inputs {
         self.selections.insert(question, names);
     }
 
+    pub fn answer_matching(&mut self, selection: Selection, objects: Vec<Arc<Value>>) {
+        self.matches.insert(selection, objects);
+    }
+
+    pub fn answer_failure(&mut self, question: Question, cause: String) {
+        self.failures.insert(question, cause);
+    }
+
     pub fn answer_access(&mut self, access: Access, is_allowed: bool) {
         self.allowed.insert(access, is_allowed);
     }
@@ -165,10 +244,11 @@ impl Inputs {
         self.objects.retain(|id, _| keeps(id));
     }
 
-    /// Evaluates where there is no cluster: an object that `find` does not give is absent, a selection
-    /// is empty, and the requester has no special right.
+    /// Evaluates where there is no cluster: an object that neither `known` nor `find` has is absent, and the
+    /// requester has no special right.
     pub fn resolve_offline<T>(
         &mut self,
+        known: &BTreeMap<ObjectRef, Arc<Value>>,
         find: impl Fn(&ObjectRef, &Self) -> Option<Value>,
         evaluate: impl Fn(&Self) -> T,
     ) -> T {
@@ -182,8 +262,12 @@ impl Inputs {
             for question in open {
                 match question {
                     Question::Object(id) => {
-                        let object = find(&id, self);
-                        self.answer(id, object);
+                        let object = find(&id, self).map(Arc::new).or_else(|| known.get(&id).cloned());
+                        self.answer_shared(id, object);
+                    }
+                    Question::Matching(selection) => {
+                        let matching = selection.among(known);
+                        self.answer_matching(selection, matching);
                     }
                     Question::May(access) => self.answer_access(access, false),
                     selection => self.answer_selection(selection, Vec::new()),

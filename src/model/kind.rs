@@ -3,8 +3,11 @@
 use serde_json::{Value, json};
 
 use crate::{
-    base::{ApiKind, Object, ObjectRef, Resource, set},
-    model::{Context, Desired, FINALIZER, Generator, Mode, ParentHooks, Policy, WritePhase, marks},
+    base::{ApiKind, NAMESPACE, Object, ObjectRef, Resource, Selector, set},
+    model::{
+        Context, Desired, FINALIZER, Generator, Inputs, Mode, ParentHooks, Policy, WritePhase, marks,
+        ordering,
+    },
 };
 
 pub struct ParentKind {
@@ -17,6 +20,8 @@ pub struct ParentKind {
     /// Trellis also gives it companions, a condition and a finalizer.
     pub derives: bool,
     pub mode: Mode,
+    /// `None` for a built-in kind.
+    pub declaration: Option<Declaration>,
     /// `None` if a parent has no Namespace of its own.
     pub home: Option<Home>,
     /// Its groups of built-in companions, on or off.
@@ -31,6 +36,19 @@ pub struct ParentKind {
     pub hooks: Box<dyn ParentHooks>,
 }
 
+/// What the configuration says about a kind that is not built in.
+#[derive(Clone, Default)]
+pub struct Declaration {
+    pub selector: Selector,
+    pub namespace_selector: Selector,
+    /// Its parents are admitted while Trellis is down.
+    pub fails_open: bool,
+    /// Some expression reads `creator`.
+    pub reads_creator: bool,
+    /// It had companions under an earlier configuration, so its parents may still have the finalizer.
+    pub is_former: bool,
+}
+
 /// The rules for a parent's own Namespace.
 #[derive(Clone)]
 pub struct Home {
@@ -38,6 +56,8 @@ pub struct Home {
     pub is_written: bool,
     /// Whether an unmarked Namespace, the second argument, belongs to the parent, the first.
     pub evidence: fn(&Value, &Value) -> Evidence,
+    /// Existing Namespaces with these labels may become homes.
+    pub adopt: Option<Selector>,
     /// The labels and annotations that say whose it is. It loses them when it is kept.
     pub claiming_labels: &'static [&'static str],
     pub claiming_annotations: &'static [&'static str],
@@ -107,6 +127,64 @@ impl ParentKind {
         &self.resource.kind
     }
 
+    pub fn is_namespace(&self) -> bool {
+        *self.api() == NAMESPACE
+    }
+
+    pub fn is_declared(&self) -> bool {
+        self.declaration.is_some()
+    }
+
+    /// A finalizer that nobody removes would keep a Deployment's Pods running, or a namespace from ever going.
+    pub fn takes_finalizer(&self) -> bool {
+        !self.api().is_of_kubernetes()
+    }
+
+    pub fn records_creator(&self) -> bool {
+        self.declaration.as_ref().is_none_or(|declared| self.derives && declared.reads_creator)
+    }
+
+    /// Every replica keeps its parents in a cache.
+    pub fn is_watched(&self) -> bool {
+        self.derives || !self.is_declared()
+    }
+
+    pub fn is_former(&self) -> bool {
+        self.declaration.as_ref().is_some_and(|declared| declared.is_former)
+    }
+
+    /// The label selector that narrows a list of its parents.
+    pub fn label_query(&self) -> Option<String> {
+        self.declaration.as_ref()?.selector.query()
+    }
+
+    /// Not every object of a declared kind is a parent. A namespace that is not known counts as selected.
+    pub fn selects(&self, object: &Value, inputs: &Inputs) -> bool {
+        let Some(Declaration { selector, namespace_selector, .. }) = &self.declaration else { return true };
+        let namespace = self.namespace_of(object);
+        let has_labels = |name: &str| match self.is_namespace() {
+            true => namespace_selector.matches(object),
+            false => inputs
+                .found(&NAMESPACE.named(None, name))
+                .is_none_or(|found| namespace_selector.matches(found)),
+        };
+        selector.matches(object)
+            && namespace.is_none_or(|name| {
+                !name.starts_with("kube-") && (namespace_selector.is_empty() || has_labels(name))
+            })
+    }
+
+    /// Like `selects`, and nothing in Trellis's own namespace is a parent either.
+    pub fn gives_companions_to(&self, object: &Value, context: &Context) -> bool {
+        let is_own = self.is_declared() && self.namespace_of(object) == Some(context.own_namespace);
+        !is_own && self.selects(object, context.inputs)
+    }
+
+    /// The namespace that a parent is in, or that it is.
+    pub fn namespace_of<'a>(&self, object: &'a Value) -> Option<&'a str> {
+        if self.is_namespace() { Some(object.name()) } else { object.namespace().filter(|_| self.namespaced) }
+    }
+
     /// Everything that belongs with a defaulted parent.
     pub fn derive(&self, parent: &Value, context: &Context) -> Desired {
         if self.derives && self.has_companions() && self.hooks.has_companions(parent) {
@@ -119,9 +197,11 @@ impl ParentKind {
     /// What the generators give, even if the parent is to have no companions at present.
     pub fn generate(&self, parent: &Value, context: &Context) -> Desired {
         let mut desired = Desired { has_all_definitions: true, ..Desired::default() };
+        desired.is_unselected = !self.gives_companions_to(parent, context);
         for generator in &self.generators {
-            generator.generate(parent, context, &mut desired);
+            generator.generate(self, parent, context, &mut desired);
         }
+        ordering::assign_ranks(&mut desired.companions);
         for companion in &mut desired.companions {
             if let Some(order) = self.order_of(&companion.id.kind, &companion.definition) {
                 companion.phase = order.write;

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::{
-    base::{Object, ObjectRef, set, short_sha256},
-    model::{Companion, Home, Parent, ParentKey, ParentKind},
+    base::{NAME_LABEL, NAMESPACE, Object, ObjectRef, set, short_sha256},
+    model::{Companion, Home, Inputs, Parent, ParentKey, ParentKind, Sharing, sharing},
 };
 
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
@@ -23,6 +23,17 @@ pub const DEFINITION: &str = "trellis.garden/definition";
 /// `<hash of the object's name>-<hash of what was derived>`. The first half tells a companion from a
 /// user's copy of one. The second shows that the derivation has changed, also by losing a field.
 pub const DIGEST: &str = "trellis.garden/digest";
+/// Ends the digest of an object that has been adopted, and has not been given Trellis's fields yet.
+pub const NOT_YET_WRITTEN: &str = "-adopted";
+/// The object's own name, by which the guards, which cannot hash, tell a companion from a copy of its marks.
+pub const COMPANION: &str = "trellis.garden/companion";
+/// Where the order of deletion matters: a higher number goes first.
+pub const ORDER: &str = "trellis.garden/order";
+/// On an object that is about to become the tenant's, and that the guards therefore leave alone.
+pub const ONCE: &str = "trellis.garden/once";
+/// A label on a companion to which others may add, and an annotation with what is Trellis's. See `sharing`.
+pub const SHARED: &str = "trellis.garden/shared";
+pub const OUTLINE: &str = "trellis.garden/outline";
 /// The keys that Trellis set besides its marks, for the guards.
 const LABEL_KEYS: &str = "trellis.garden/labels";
 const ANNOTATION_KEYS: &str = "trellis.garden/annotations";
@@ -35,10 +46,40 @@ pub const ORIGINAL: &str = "trellis.garden/original";
 pub const KEPT: &str = "trellis.garden/kept";
 pub const KEPT_SELECTOR: &str = "trellis.garden/kept=true";
 pub const KEPT_FROM: &str = "trellis.garden/kept-from";
+/// The UID of the one parent that may take a kept Namespace back without a trusted user.
+pub const KEPT_UID: &str = "trellis.garden/kept-uid";
 /// A trusted user gives an existing Namespace to the parent that this annotation names.
 pub const ADOPT_BY: &str = "trellis.garden/adopt-by";
-/// On a parent whose home is marked `KEEP`: the UID of that home. A backup of the parent carries it.
+/// On a parent whose home is marked `KEEP`: the UID of that home, or `name=UID,…` for a declared
+/// kind. A backup of the parent carries it.
 pub const KEPT_HOME: &str = "trellis.garden/kept-home";
+/// On a parent: see `once`.
+pub const WRITTEN: &str = "trellis.garden/written";
+/// A label on a new Namespace whose companions are not all there yet. It selects the gate.
+pub const PREPARING: &str = "trellis.garden/preparing";
+
+/// On a Pod that the gate has held. Only a change makes the API server apply a LimitRange's defaults again.
+pub const HELD: &str = "trellis.garden/held";
+
+/// The labels and annotations that a companion may have from Trellis. The guards protect exactly these.
+pub const LABELS: [&str; 3] = [MANAGED_BY, PENDING, SHARED];
+pub const ANNOTATIONS: [&str; 15] = [
+    PARENT,
+    PARENT_UID,
+    DEFINITION,
+    DIGEST,
+    COMPANION,
+    ORDER,
+    ONCE,
+    OUTLINE,
+    LABEL_KEYS,
+    ANNOTATION_KEYS,
+    PENDING_SINCE,
+    PENDING_BY,
+    UNUSED,
+    ORIGINAL,
+    ADOPTED,
+];
 
 pub const KEEP: &str = "trellis.garden/keep";
 pub const PAUSED: &str = "trellis.garden/paused";
@@ -61,9 +102,45 @@ pub fn definition_of(object: &Value) -> &str {
 
 /// The parent that an object is marked for. Marks that were copied from another object do not count.
 pub fn parent_of(object: &Value) -> Option<&str> {
-    let parent = object.annotation(PARENT)?;
-    let made_for = object.annotation(DIGEST).and_then(|digest| digest.split_once('-'));
-    made_for.is_none_or(|(name, _)| name == name_hash(&ObjectRef::of(object))).then_some(parent)
+    object.annotation(PARENT).filter(|_| !is_copy(object))
+}
+
+/// The object has marks that were made for another.
+pub fn is_copy(object: &Value) -> bool {
+    let (id, digest) =
+        (ObjectRef::of(object), object.annotation(DIGEST).and_then(|digest| digest.split_once('-')));
+    object.annotation(COMPANION).is_some_and(|made_for| made_for != id.path())
+        || digest.is_some_and(|(made_for, _)| made_for != name_hash(&id))
+}
+
+/// The keys of the `labels` or `annotations` that Trellis derives anew with each write of this companion.
+pub fn own_keys<'a>(found: &'a Value, section: &str) -> impl Iterator<Item = &'a str> {
+    let (list, marks): (_, &[&str]) = match section {
+        "labels" => (LABEL_KEYS, &[SHARED]),
+        _ => (ANNOTATION_KEYS, &[LABEL_KEYS, ANNOTATION_KEYS, ORDER, ONCE, OUTLINE]),
+    };
+    let listed = found.annotation(list).into_iter().flat_map(|keys| keys.split(','));
+    listed.chain(marks.iter().copied())
+}
+
+pub fn order_of(found: &Value) -> Option<usize> {
+    found.annotation(ORDER)?.parse().ok()
+}
+
+/// Admission does not mark what it writes into a home that it has just made: that is pending for as long as the
+/// home is. This gives the object whose pending marks count for `found`, if there is one.
+pub fn pending_by_way_of<'a>(found: &'a Value, inputs: &'a Inputs) -> Option<&'a Value> {
+    let home = || inputs.peek(&NAMESPACE.named(None, found.namespace()?)).found();
+    Some(found)
+        .filter(|found| is_pending(found))
+        .or_else(|| home().filter(|home| is_pending_around(home, found)))
+}
+
+pub fn is_pending_around(home: &Value, found: &Value) -> bool {
+    is_pending(home)
+        && found.namespace() == Some(home.name())
+        && ObjectRef::of(home).is_namespace()
+        && parent_of(home) == parent_of(found)
 }
 
 pub fn is_pending(object: &Value) -> bool {
@@ -121,8 +198,22 @@ pub fn unowned(companion: &Companion) -> Value {
             annotate(&mut object, mark, map.keys().map(String::as_str).collect::<Vec<_>>().join(","));
         }
     }
-    let digest = format!("{}-{}", name_hash(&companion.id), short_sha256(companion.object.to_string(), 16));
-    annotate(&mut object, DIGEST, digest);
+    let mut derived = companion.object.to_string();
+    if companion.sharing == Sharing::Anything {
+        derived.push_str(SHARED);
+        set(&mut object, &["metadata", "labels", SHARED], "true");
+    }
+    if companion.sharing != Sharing::Nothing {
+        annotate(&mut object, OUTLINE, sharing::outline(&companion.object).to_string());
+    }
+    if companion.is_ordered {
+        annotate(&mut object, ORDER, companion.rank.to_string());
+    }
+    if companion.is_once {
+        annotate(&mut object, ONCE, "true");
+    }
+    annotate(&mut object, DIGEST, format!("{}-{}", name_hash(&companion.id), short_sha256(derived, 16)));
+    annotate(&mut object, COMPANION, companion.id.path());
     annotate(&mut object, DEFINITION, companion.definition.as_str());
     set(&mut object, &["metadata", "labels", MANAGED_BY], "trellis");
     object
@@ -136,6 +227,26 @@ pub fn confirmed(companion: &Companion, kind: &ParentKind, parent: &Value) -> Va
         annotate(&mut object, PARENT_UID, uid);
     }
     object
+}
+
+/// A Namespace among the companions as the Namespace definitions will see it, for where it is not stored.
+pub fn as_stored_namespace(companion: &Companion, kind: &ParentKind, parent: &Value) -> Value {
+    let mut namespace = confirmed(companion, kind, parent);
+    set(&mut namespace, &["metadata", "labels", NAME_LABEL], companion.id.name.as_str());
+    namespace
+}
+
+/// `wanted` without the marks that `found` predates and can do without, so that an upgrade rewrites nothing.
+pub fn as_old_as(mut wanted: Value, found: &Value) -> Value {
+    // Operators copy the marks of their own kinds, so there the guards need `COMPANION`.
+    let is_needed = definer(&wanted).is_some() && !ObjectRef::of(&wanted).kind.is_of_kubernetes();
+    if let Some(Value::Object(annotations)) = wanted.pointer_mut("/metadata/annotations")
+        && !is_needed
+        && found.annotation(COMPANION).is_none()
+    {
+        annotations.retain(|key, _| key != COMPANION && key != OUTLINE);
+    }
+    wanted
 }
 
 /// The companion as admission writes it. `found` is the leftover of an earlier try, if there is one.
@@ -172,23 +283,19 @@ pub fn confirmation(parent: &Value) -> Value {
     }})
 }
 
+/// The UID that this home had when the parent last saw it marked `KEEP`.
+pub fn kept_home<'a>(parent: &'a Value, home: &str) -> Option<&'a str> {
+    parent.annotation(KEPT_HOME)?.split(',').find_map(|entry| match entry.split_once('=') {
+        Some((name, uid)) => (name == home).then_some(uid),
+        None => Some(entry),
+    })
+}
+
 /// The merge patch that leaves a companion to its users. A Namespace remembers whose it was.
 pub fn removal(found: &Value, home: Option<&Home>) -> Value {
-    let mut labels = vec![MANAGED_BY, PENDING];
-    let mut annotations = vec![
-        PENDING_SINCE,
-        PENDING_BY,
-        UNUSED,
-        PARENT,
-        PARENT_UID,
-        DEFINITION,
-        DIGEST,
-        LABEL_KEYS,
-        ANNOTATION_KEYS,
-        ORIGINAL,
-        KEEP,
-        ADOPT_BY,
-    ];
+    let mut labels = LABELS.to_vec();
+    let mut annotations: Vec<_> =
+        ANNOTATIONS.into_iter().filter(|key| *key != ADOPTED).chain([KEEP, ADOPT_BY]).collect();
     let kept_from = parent_of(found).filter(|_| ObjectRef::of(found).is_namespace());
     match kept_from {
         // `ADOPTED` stays, so that a Namespace that was never isolated is not isolated when it returns.
@@ -203,6 +310,7 @@ pub fn removal(found: &Value, home: Option<&Home>) -> Value {
     if let Some(parent) = kept_from {
         set(&mut patch, &["metadata", "labels", KEPT], "true");
         annotate(&mut patch, KEPT_FROM, parent);
+        annotate(&mut patch, KEPT_UID, found.annotation(PARENT_UID));
     }
     patch
 }

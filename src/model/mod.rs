@@ -16,25 +16,32 @@ mod hooks;
 mod inputs;
 mod kind;
 pub mod marks;
+pub mod once;
+mod ordering;
 mod parent;
 mod permission;
 pub mod plan;
 mod policy;
+pub mod records;
+pub mod sharing;
 pub mod state;
 #[cfg(test)]
 pub mod testing;
 
 pub use self::{
     catalog::Catalog,
-    condition::{Observed, Progress, Status},
-    desired::{Companion, Context, DefinitionProblem, Desired, Generator, PrunePolicy, WritePhase},
+    condition::{ConditionUse, Observed, Progress, Status},
+    desired::{
+        Companion, Context, DefinitionProblem, Desired, Generator, InputUse, PrunePolicy, Sharing, WritePhase,
+    },
     hooks::{
         ClusterHook, ClusterPlan, Conclusion, Configured, FINALIZER, Objection, Operation, ParentHooks,
         ParentWrite, Singleton, Upkeep, Work, WorkloadError, WorkloadHook,
     },
-    inputs::{Access, Answer, Inputs, Question, WatchedInput},
-    kind::{Conventions, DeletePhase, Evidence, Group, Home, Order, ParentKind},
+    inputs::{Access, Answer, Inputs, Question, Selection, Source, WatchedInput},
+    kind::{Conventions, Declaration, DeletePhase, Evidence, Group, Home, Order, ParentKind},
     marks::is_builtin,
+    ordering::role_of,
     parent::{Parent, ParentKey, ParentObject},
     permission::{Permission, Reach},
     plan::{Action, Step},

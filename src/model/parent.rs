@@ -9,8 +9,8 @@ use std::{
 use serde_json::Value;
 
 use crate::{
-    base::{ApiKind, Object, Violation, decode},
-    model::{ParentKind, marks},
+    base::{ApiKind, Object, ObjectRef, Violation, decode},
+    model::{Desired, ParentKind, marks},
 };
 
 /// A parent's name as the marks give it: `<Kind>.<group>/[<namespace>/]<name>`.
@@ -19,11 +19,7 @@ pub struct ParentKey(Arc<str>);
 
 impl ParentKey {
     pub fn new(kind: &ApiKind, namespace: Option<&str>, name: &str) -> Self {
-        let (kind, group) = (&kind.kind, kind.group());
-        Self(match namespace {
-            Some(namespace) => format!("{kind}.{group}/{namespace}/{name}").into(),
-            None => format!("{kind}.{group}/{name}").into(),
-        })
+        Self(kind.named(namespace, name).path().into())
     }
 
     pub fn of(kind: &ParentKind, parent: &Value) -> Self {
@@ -61,18 +57,35 @@ pub struct Parent<'a> {
     pub kind: &'a ParentKind,
     pub key: &'a ParentKey,
     pub object: &'a Value,
-    /// The namespace that its companions go to.
-    pub home: Option<&'a str>,
+    /// The namespaces that its companions go to.
+    pub homes: &'a [String],
 }
 
-impl Parent<'_> {
+impl<'a> Parent<'a> {
+    pub fn new(kind: &'a ParentKind, key: &'a ParentKey, object: &'a Value, desired: &'a Desired) -> Self {
+        Self { kind, key, object, homes: desired.homes.as_deref().unwrap_or_default() }
+    }
+
     pub fn has_marked(&self, object: &Value) -> bool {
         marks::parent_of(object) == Some(self.key.as_str())
     }
 
-    /// The name of the Namespace that goes with this parent, if its kind has one.
-    pub fn home_namespace(&self) -> Option<&str> {
-        self.home.filter(|_| self.kind.home.is_some())
+    /// The names of the Namespaces that go with this parent. There are none if it lives in someone else's.
+    pub fn own_homes(&self) -> &'a [String] {
+        if self.kind.home.is_some() { self.homes } else { &[] }
+    }
+
+    pub fn is_home(&self, id: &ObjectRef) -> bool {
+        id.is_namespace() && self.own_homes().contains(&id.name)
+    }
+
+    pub fn is_in_home(&self, id: &ObjectRef) -> bool {
+        id.namespace.as_ref().is_some_and(|namespace| self.own_homes().contains(namespace))
+    }
+
+    /// The parent is a Namespace, and this object is inside it.
+    pub fn contains(&self, id: &ObjectRef) -> bool {
+        self.kind.is_namespace() && id.namespace.as_deref() == Some(self.object.name())
     }
 
     /// A marked object is confirmed for this very parent, and not for an earlier one of its name.

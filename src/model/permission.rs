@@ -6,16 +6,16 @@ const READ: &[&str] = &["get", "list", "watch"];
 const MANAGE: &[&str] = &["get", "list", "watch", "create", "patch", "delete"];
 
 /// The namespaces in which a permission is needed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Reach {
     Cluster,
     OwnNamespace,
-    Namespace(&'static str),
+    Namespace(String),
 }
 
 impl Reach {
     /// `None` stands for all of them.
-    pub fn namespace(self, own_namespace: &str) -> Option<&str> {
+    pub fn namespace<'a>(&'a self, own_namespace: &'a str) -> Option<&'a str> {
         match self {
             Self::Cluster => None,
             Self::OwnNamespace => Some(own_namespace),
@@ -46,6 +46,10 @@ impl Permission {
     /// All that it takes to have companions of this kind.
     pub fn manage(resource: &Resource) -> Self {
         Self::new(MANAGE, resource)
+    }
+
+    pub fn status(resource: &Resource) -> Self {
+        Self { subresource: Some("status"), ..Self::new(&["patch"], resource) }
     }
 
     pub fn named(self, name: &str) -> Self {

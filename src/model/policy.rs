@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    base::{Verdict, Violation, only_new},
-    model::{Inputs, ParentKind, ParentObject},
+    base::{Object, Verdict, Violation, only_new},
+    model::{Context, Inputs, ParentKind, ParentObject},
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
@@ -32,6 +32,10 @@ pub struct ReviewInput<'a> {
     /// Varies the name that `generateName` gets. In a cluster it is the review's uid.
     pub name_entropy: &'a str,
     pub inputs: &'a Inputs,
+    /// The request's `userInfo`. `None` where nobody asks, as for a stored parent.
+    pub user: Option<&'a ParentObject<'a>>,
+    /// On an update, report what the stored object breaks too.
+    pub is_audit: bool,
 }
 
 /// Defaults and rules. Built-in kinds and users' entries both implement it.
@@ -57,6 +61,11 @@ pub trait Policy: Send + Sync {
         true
     }
 
+    /// The names of the user's rules in it.
+    fn rule_names(&self) -> Vec<&str> {
+        Vec::new()
+    }
+
     /// The kind's OpenAPI schema, if this policy knows it.
     fn schema(&self) -> Option<Value> {
         None
@@ -69,6 +78,29 @@ pub trait Policy: Send + Sync {
 }
 
 impl<'a> ReviewInput<'a> {
+    /// A create by nobody in particular.
+    pub fn new(object: &'a ParentObject<'a>, namespace: &'a str, inputs: &'a Inputs) -> Self {
+        Self {
+            object,
+            old: None,
+            namespace,
+            creator: None,
+            name_entropy: "",
+            inputs,
+            user: None,
+            is_audit: false,
+        }
+    }
+
+    /// Asks which rules a stored parent breaks.
+    pub fn audit(stored: &'a ParentObject<'a>, inputs: &'a Inputs) -> Self {
+        Self {
+            old: Some(stored),
+            is_audit: true,
+            ..Self::new(stored, stored.tree().namespace().unwrap_or_default(), inputs)
+        }
+    }
+
     pub fn with_object(self, object: &'a ParentObject<'a>) -> Self {
         Self { object, ..self }
     }
@@ -94,16 +126,41 @@ impl ParentKind {
     /// The final word of all policies. On an update only new violations count, and `Warn` mode has turned
     /// all but those that are always enforced into warnings.
     pub fn verdict(&self, input: &ReviewInput) -> Verdict {
-        let mut verdict = if self.added_policies.is_empty() {
+        let mut verdict = if self.added_policies.is_empty() || !self.selects_reviewed(input) {
             self.own_policy.validate(input)
         } else {
             self.layered_verdict(input)
         };
-        if self.mode == Mode::Warn {
-            let excused = verdict.violations.extract_if(.., |violation| !violation.always_enforced);
-            verdict.warnings.splice(..0, excused.map(|violation| violation.to_string()));
-        }
+        let only_warns = |violation: &mut Violation| {
+            violation.rule.as_ref().is_some_and(|rule| rule.only_warns)
+                || (self.mode == Mode::Warn && !violation.always_enforced)
+        };
+        let excused = verdict.violations.extract_if(.., only_warns);
+        verdict.warnings.splice(..0, excused.map(|violation| violation.to_string()));
         verdict
+    }
+
+    /// The user's rules that a stored parent breaks, those that only warn included.
+    pub fn broken_rules(&self, stored: &Value, inputs: &Inputs) -> Vec<Violation> {
+        if !self.added_policies.iter().any(|policy| policy.has_rules()) || !self.selects(stored, inputs) {
+            return Vec::new();
+        }
+        self.added_violations(&ReviewInput::audit(&ParentObject::from_tree(Cow::Borrowed(stored)), inputs))
+    }
+
+    /// Those, and the kind's own rules that it breaks.
+    pub fn audit(&self, stored: &Value, context: &Context) -> Vec<Violation> {
+        if !self.is_admitted || !self.gives_companions_to(stored, context) {
+            return Vec::new();
+        }
+        let own = self
+            .own_policy
+            .validate(&ReviewInput::audit(&ParentObject::from_tree(Cow::Borrowed(stored)), context.inputs));
+        [own.violations, self.broken_rules(stored, context.inputs)].concat()
+    }
+
+    fn selects_reviewed(&self, input: &ReviewInput) -> bool {
+        !self.is_declared() || self.selects(input.object.tree(), input.inputs)
     }
 
     fn own_defaults(&self, input: &ReviewInput) -> Result<Vec<PatchOperation>, Violation> {
@@ -119,7 +176,11 @@ impl ParentKind {
         patch: &mut Vec<PatchOperation>,
     ) -> Result<Option<Value>, Violation> {
         let own = patch.len();
-        for policy in self.added_policies.iter().filter(|_| !input.inputs.is_incomplete()) {
+        for policy in self
+            .added_policies
+            .iter()
+            .filter(|_| self.selects_reviewed(input) && !input.inputs.is_incomplete())
+        {
             policy.add_defaults(input, patch)?;
         }
         let Some(users) = patch.get(own..).filter(|users| !users.is_empty()) else { return Ok(None) };
@@ -182,9 +243,14 @@ impl ParentKind {
         self.added_policies.iter().flat_map(|policy| policy.validate(defaulted).violations).collect()
     }
 
-    /// What the added policies would say to an update that changes nothing.
+    /// What the added policies would say to an update that changes nothing. A rule about the requester says
+    /// nothing to that, so it is never excused. Nor is anything if the object was no parent before.
     fn stored_violations(&self, input: &ReviewInput) -> Vec<Violation> {
-        let Some(unchanged) = input.old.map(|old| input.with_object(old)) else { return Vec::new() };
+        let input = &ReviewInput { user: None, ..*input };
+        let unchanged = input.old.map(|old| input.with_object(old));
+        let Some(unchanged) = unchanged.filter(|unchanged| self.selects_reviewed(unchanged)) else {
+            return Vec::new();
+        };
         match self.defaulted(&unchanged) {
             Ok(defaulted) => {
                 self.added_violations(&input.with_object(&ParentObject::from_tree(Cow::Owned(defaulted))))

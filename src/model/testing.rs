@@ -55,7 +55,7 @@ impl Policy for Team {
 }
 
 impl Generator for Team {
-    fn generate(&self, _: &Value, context: &Context, desired: &mut Desired) {
+    fn generate(&self, _: &ParentKind, _: &Value, context: &Context, desired: &mut Desired) {
         let home = Some("team-dev");
         let binding =
             json!({"roleRef": {"kind": "ClusterRole", "name": "view"}, "subjects": [{"name": "lead"}]});
@@ -74,7 +74,7 @@ impl Generator for Team {
             ("leads", GRANTS[2].kind.object(home, "lead", binding)),
             ("builtin:delivery", DELIVERY.object(home, "delivery", json!({}))),
         ];
-        desired.home = home.map(Into::into);
+        desired.homes = home.map(|home| vec![home.into()]);
         for (definition, object) in objects {
             desired.settled.insert(definition.into(), PrunePolicy::Prune);
             desired.companions.push(Companion::new(definition, object));
@@ -116,11 +116,13 @@ pub fn team_kind() -> ParentKind {
         is_admitted: true,
         derives: true,
         mode: Mode::Enforce,
+        declaration: None,
         home: Some(Home {
             is_written: true,
             evidence: |_, namespace| {
                 if namespace.label("team").is_some() { Evidence::Strong } else { Evidence::None }
             },
+            adopt: None,
             claiming_labels: &["team"],
             claiming_annotations: &[],
             residents: Some(MEMBER),
@@ -197,7 +199,7 @@ impl World {
     }
 
     pub fn parent(&self) -> Parent<'_> {
-        Parent { kind: &self.kind, key: &self.key, object: &self.object, home: self.desired.home.as_deref() }
+        Parent::new(&self.kind, &self.key, &self.object, &self.desired)
     }
 
     pub fn companion(&self, name: &str) -> &Companion {
@@ -261,6 +263,7 @@ impl World {
             context: context(&self.inputs),
             grace: Duration::from_secs(120),
             verified: &self.verified,
+            lost: &[],
         }
     }
 }

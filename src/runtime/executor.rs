@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::{
     base::{ApiKind, Object, ObjectRef, Resource, managed_fields, set},
     cluster::{Api, ApiError, Served},
-    model::{Action, Step, adoption, drift, marks},
+    model::{Action, Step, adoption, drift, marks, sharing},
     telemetry::METRICS,
 };
 
@@ -46,6 +46,8 @@ impl Executor {
             Action::TakeOver => self.check_marks(step, self.update(seen, body).await?).await?,
             Action::Update | Action::Repair => self.update_or_revoke(step).await?,
             Action::Confirm | Action::Adopt | Action::Patch | Action::Unmark => self.merge(step).await?,
+            Action::Seize => self.seize(step).await?,
+            Action::Activate => Outcome { object: Some(self.activate(step).await?), ..Outcome::default() },
             Action::GiveBack => Outcome { object: self.give_back(seen).await?, ..Outcome::default() },
             Action::Revoke => Outcome { object: self.revoke(seen).await?, ..Outcome::default() },
             Action::Delete => self.delete(seen).await.map(|()| Outcome::default())?,
@@ -55,7 +57,7 @@ impl Executor {
             Action::TakeOver => self.count("take-over"),
             Action::Update | Action::Repair if !outcome.was_futile => self.count("update"),
             Action::Confirm => self.count("confirm"),
-            Action::Adopt => self.count("adopt"),
+            Action::Adopt | Action::Seize => self.count("adopt"),
             Action::Unmark => self.count("unmark"),
             _ => {}
         }
@@ -86,9 +88,7 @@ impl Executor {
     /// Has the API server check what `update` would do. Nothing is stored.
     pub async fn try_update(&self, live: &Value, wanted: &Value) -> Result<(), ApiError> {
         let api = self.api.dry_run();
-        let Err(refusal) = api.apply(&self.resource, &while_unchanged(wanted, live)).await else {
-            return Ok(());
-        };
+        let Err(refusal) = self.try_write(live, wanted).await else { return Ok(()) };
         if !is_invalid(&refusal) {
             return Err(refusal);
         } else if api.merge(&self.resource, live, wanted.clone()).await.is_ok() {
@@ -97,11 +97,22 @@ impl Executor {
         self.try_remake(live, wanted, refusal).await
     }
 
+    /// The object as `update` would leave it, if it takes the first way that `update` tries.
+    async fn try_write(&self, live: &Value, wanted: &Value) -> Result<Value, ApiError> {
+        match sharing::update(live, wanted) {
+            Some(patch) => self.api.dry_run().merge_derived(&self.resource, live, patch).await,
+            None => self.api.dry_run().apply(&self.resource, &while_unchanged(wanted, live)).await,
+        }
+    }
+
     /// Only objects that hold nothing but what was derived are made anew, and only if the new object is valid: then
     /// its dry run fails on the name alone.
     async fn try_remake(&self, live: &Value, wanted: &Value, refusal: ApiError) -> Result<(), ApiError> {
         let kind = &self.resource.kind;
-        if marks::is_borrowed(live) || !(kind.holds_values() || kind.is_grant()) {
+        let is_stateless = kind.holds_values()
+            || kind.is_grant()
+            || (marks::definer(wanted).is_some() && !kind.may_hold_data());
+        if marks::is_borrowed(live) || !is_stateless {
             return Err(refusal);
         }
         self.try_create(wanted).await.or_else(|error| if error.is_conflict() { Ok(()) } else { Err(error) })
@@ -109,7 +120,7 @@ impl Executor {
 
     /// Whether applying `wanted` would change anything. Nothing is stored.
     pub async fn would_change(&self, live: &Value, wanted: &Value) -> Result<bool, ApiError> {
-        match self.api.dry_run().apply(&self.resource, &while_unchanged(wanted, live)).await {
+        match self.try_write(live, wanted).await {
             Ok(after) => Ok(!drift::is_same(live, &after)),
             Err(error) if is_invalid(&error) => Ok(true),
             Err(error) => Err(error),
@@ -137,6 +148,26 @@ impl Executor {
         }
     }
 
+    async fn seize(&self, step: &Step) -> Result<Outcome, ApiError> {
+        let adopted = self.api.merge(&self.resource, &step.seen, step.body.clone()).await?;
+        let object = match &step.trial {
+            Some(wanted) => self.update(&adopted, wanted).await?,
+            None => adopted,
+        };
+        Ok(Outcome { object: Some(object), ..Outcome::default() })
+    }
+
+    /// Usually the only other writer is the quota controller, which has then done the job.
+    async fn activate(&self, Step { id, seen, body, .. }: &Step) -> Result<Value, ApiError> {
+        match self.api.merge_status(&self.resource, seen, body.clone()).await {
+            Err(error) if error.is_conflict() => {
+                let live = self.api.get(&self.resource, id.namespace.as_deref(), &id.name).await?;
+                live.filter(|live| !live["status"]["hard"].is_null()).ok_or(error)
+            }
+            written => written,
+        }
+    }
+
     /// A grant that cannot take its new form must not stay in force in its old one.
     async fn update_or_revoke(&self, step: &Step) -> Result<Outcome, ApiError> {
         let ends_it = |error: &ApiError| {
@@ -156,6 +187,19 @@ impl Executor {
 
     async fn update_cached(&self, step: &Step) -> Result<Outcome, ApiError> {
         let Step { id, seen, body: wanted, .. } = step;
+        // A rotation may reach thousands of copies, and this takes one call where an apply takes three.
+        let is_only_ours =
+            id.kind.holds_values() && !marks::is_borrowed(seen) && !managed_fields::is_shared(seen);
+        if step.action == Action::Update && is_only_ours && sharing::recorded(seen).is_none() {
+            match self
+                .api
+                .merge_derived(&self.resource, seen, sharing::patch(seen, wanted, &sharing::outline(seen)))
+                .await
+            {
+                Err(error) if is_invalid(&error) || error.is_absent() => {}
+                merged => return self.check_marks(step, merged?).await,
+            }
+        }
         let live = self.api.get(&self.resource, id.namespace.as_deref(), &id.name).await?;
         let live = live
             .filter(|live| live.resource_version() == seen.resource_version())
@@ -168,6 +212,12 @@ impl Executor {
     /// Makes `live` say what `wanted` says. Others' fields stay. `live` must have its `managedFields`.
     async fn update(&self, live: &Value, wanted: &Value) -> Result<Value, ApiError> {
         let Self { api, resource } = self;
+        if let Some(patch) = sharing::update(live, wanted) {
+            return match api.merge_derived(resource, live, patch).await {
+                Err(error) if is_invalid(&error) => self.remake(live, wanted, error).await,
+                merged => merged,
+            };
+        }
         let may_lose_fields = live.annotation(marks::DIGEST) != wanted.annotation(marks::DIGEST);
         let seen = match managed_fields::ownership_for_apply(live).filter(|_| may_lose_fields) {
             Some(patch) => api.merge(resource, live, patch).await?,
@@ -183,9 +233,13 @@ impl Executor {
             Err(error) if is_invalid(&error) => error,
             merged => return merged,
         };
-        // What is left is an immutable field.
+        self.remake(&seen, wanted, refusal).await
+    }
+
+    /// For a `refusal` that only an immutable field can explain.
+    async fn remake(&self, live: &Value, wanted: &Value, refusal: ApiError) -> Result<Value, ApiError> {
         self.try_remake(live, wanted, refusal).await?;
-        self.recreate(&seen, wanted).await
+        self.recreate(live, wanted).await
     }
 
     async fn recreate(&self, seen: &Value, wanted: &Value) -> Result<Value, ApiError> {

@@ -16,6 +16,7 @@ pub mod admission;
 pub mod certs;
 pub mod engine;
 mod executor;
+mod listed;
 mod permissions;
 mod reconcile;
 mod resolver;

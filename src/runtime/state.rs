@@ -1,4 +1,4 @@
-//! What every replica knows about the cluster, leader or not: its APIs and its parents.
+//! What every replica knows about the cluster, leader or not: its APIs, its parents and their inputs.
 
 use std::{
     collections::BTreeSet,
@@ -19,8 +19,8 @@ use super::{
 };
 use crate::{
     base::{ApiKind, CRDS, Object, ObjectRef},
-    cluster::{Api, Change, EventType, Served, Spec, Watch, WatchSet, Watcher},
-    model::{Catalog, ParentKind},
+    cluster::{Api, Change, EventType, Served, Spec, Watch, WatchSet, Watcher, version},
+    model::{Catalog, ParentKind, Selection, Source},
 };
 
 /// For aggregated APIs. A CRD's change is watched.
@@ -30,6 +30,18 @@ const FOLLOW_UPS: [Duration; 2] = [Duration::from_millis(100), Duration::from_se
 
 pub trait ParentListener: Send + Sync {
     fn parent_changed(&self, kind: &ParentKind, change: &Change);
+
+    fn source_changed(&self, _source: &Source, _change: &Change) {}
+}
+
+type Listeners = Mutex<Vec<Weak<dyn ParentListener>>>;
+
+fn living(listeners: &Listeners) -> Vec<Arc<dyn ParentListener>> {
+    listeners.lock().iter().filter_map(Weak::upgrade).collect()
+}
+
+fn by_namespace(object: &Value) -> Option<&str> {
+    object.namespace().or(Some(""))
 }
 
 pub struct ClusterState {
@@ -41,7 +53,9 @@ pub struct ClusterState {
     parents: WatchSet<ApiKind>,
     /// The catalog's admission inputs, each indexed by its namespace.
     inputs: WatchSet<ApiKind>,
-    listeners: Arc<Mutex<Vec<Weak<dyn ParentListener>>>>,
+    /// Each is indexed by its namespace too.
+    sources: WatchSet<Source>,
+    listeners: Arc<Listeners>,
     api_versions: BTreeSet<String>,
     /// `None` until the API server has answered once.
     served: sync::watch::Sender<Option<Arc<Served>>>,
@@ -59,6 +73,7 @@ impl ClusterState {
             settings,
             parents: WatchSet::new(),
             inputs: WatchSet::new(),
+            sources: WatchSet::new(),
             listeners: Arc::default(),
             served: sync::watch::Sender::new(None),
             discovering: sync::Mutex::new(()),
@@ -124,39 +139,75 @@ impl ClusterState {
     async fn start_watches(&self, served: &Served) {
         let mut parents = Vec::new();
         for kind in self.catalog().kinds.iter().filter(|kind| served.resource(kind.api()).is_some()) {
+            if let Some(mistake) = served.contradiction(&kind.resource, kind.namespaced) {
+                tracing::error!(
+                    kind = kind.id,
+                    mistake,
+                    "a kind under `parents` differs from the cluster's, so it is left alone"
+                );
+                continue;
+            }
             // A kind that is switched off is watched only to remove finalizers. If it never was on, the chart
             // grants no right to it.
-            if kind.is_admitted || self.api.may_list(&kind.resource).await.unwrap_or(true) {
+            if kind.is_watched()
+                && (kind.is_admitted || self.api.may_list(&kind.resource).await.unwrap_or(true))
+            {
                 parents.extend(self.parent_watch(kind, served));
             }
         }
         self.parents.follow(&self.watcher, parents);
         let inputs = self.catalog().admission_inputs.iter().filter_map(|input| {
-            let spec = Spec::all(
-                served.resource(&input.kind)?,
-                |object| object.namespace().or(Some("")),
-                Arc::new(drop),
-            );
-            Some((input.kind.clone(), spec))
+            Some((input.kind.clone(), Spec::all(served.resource(&input.kind)?, by_namespace, Arc::new(drop))))
         });
         self.inputs.follow(&self.watcher, inputs);
+        self.sources.follow(
+            &self.watcher,
+            self.catalog().sources.iter().filter_map(|source| self.source_watch(source, served)),
+        );
     }
 
-    /// Each admission input has been listed, or has failed to be.
+    /// Each admission input and source has been listed, or has failed to be.
     pub fn has_listed_inputs(&self) -> bool {
-        self.inputs.all().iter().all(|watch| watch.has_started())
+        self.inputs.all().iter().chain(&self.sources.all()).all(|watch| watch.has_started())
     }
 
     fn parent_watch(&self, kind: &Arc<ParentKind>, served: &Served) -> Option<(ApiKind, Spec)> {
         let (listeners, changed) = (self.listeners.clone(), kind.clone());
         let listener = Arc::new(move |change: Change| {
-            if change.event_type == EventType::Synced {
-                return;
+            if change.event_type != EventType::Synced {
+                living(&listeners).iter().for_each(|listener| listener.parent_changed(&changed, &change));
             }
-            let listening: Vec<_> = listeners.lock().iter().filter_map(Weak::upgrade).collect();
-            listening.iter().for_each(|listener| listener.parent_changed(&changed, &change));
         });
-        Some((kind.api().clone(), Spec::all(served.resource(kind.api())?, kind.hooks.index(), listener)))
+        let all = Spec::all(served.resource(kind.api())?, kind.hooks.index(), listener);
+        // A watch of companions of the same kind has the plain name.
+        let name = if kind.is_declared() { format!("{}/parents", all.name) } else { all.name.clone() };
+        Some((kind.api().clone(), Spec { name, labels: kind.label_query(), ..all }))
+    }
+
+    fn source_watch(&self, source: &Source, served: &Served) -> Option<(Source, Spec)> {
+        let (listeners, changed) = (self.listeners.clone(), source.clone());
+        let listener = Arc::new(move |change: Change| {
+            living(&listeners).iter().for_each(|listener| listener.source_changed(&changed, &change));
+        });
+        let all = Spec::all(served.resource(&source.resource.kind)?, by_namespace, listener);
+        let (namespace, only_named, labels) =
+            (source.namespace.clone(), source.name.clone(), source.selector.query());
+        let parts = [&namespace, &only_named, &labels].into_iter().flatten();
+        let name = parts.fold(format!("{}/inputs", all.name), |name, part| format!("{name}/{part}"));
+        Some((source.clone(), Spec { name, namespace, only_named, labels, ..all }))
+    }
+
+    /// What the watches of sources have seen of an object: `Some(None)` if it did not exist a moment ago.
+    pub fn source(&self, id: &ObjectRef) -> Option<Option<Arc<Value>>> {
+        let mut watches = self.sources.find(|source| source.covers(id));
+        watches.retain(|(_, watch)| watch.is_fresh());
+        let get = |(source, watch): &(Source, Arc<Watch>)| match (&source.namespace, &source.name) {
+            (Some(_), Some(_)) => watch.cache.get_shared(id.namespace.as_deref(), &id.name),
+            // There may be one for each parent, which must not all stay parsed.
+            _ => watch.cache.get(id.namespace.as_deref(), &id.name).map(Arc::new),
+        };
+        let found = watches.iter().filter_map(get).max_by_key(|object| version(object));
+        (found.is_some() || watches.iter().any(|(source, _)| source.selector.is_empty())).then_some(found)
     }
 
     /// It hears of parents for as long as it lives.
@@ -195,7 +246,21 @@ impl Caches for ClusterState {
     fn object(&self, id: &ObjectRef) -> Option<Option<Arc<Value>>> {
         let (namespace, name) = (id.namespace.as_deref(), &id.name);
         let parent = self.parents(&id.kind).and_then(|watch| watch.cache.get(namespace, name)).map(Arc::new);
-        parent.or_else(|| self.inputs.get(&id.kind)?.cache.get_shared(namespace, name)).map(Some)
+        let newest = parent.into_iter().chain(self.source(id).flatten()).max_by_key(|object| version(object));
+        newest.or_else(|| self.inputs.get(&id.kind)?.cache.get_shared(namespace, name)).map(Some)
+    }
+
+    fn matching(&self, selection: &Selection) -> Option<Vec<Arc<Value>>> {
+        let (source, watch) = self
+            .sources
+            .find(|source| source.answers(selection))
+            .into_iter()
+            .find(|(_, watch)| watch.is_fresh())?;
+        let namespace = selection.namespace.as_deref().unwrap_or_default();
+        Some(match source.namespace == selection.namespace {
+            true => watch.cache.indexed_shared(namespace),
+            false => watch.cache.indexed(namespace).into_iter().map(Arc::new).collect(),
+        })
     }
 
     fn indexed(&self, kind: &ApiKind, value: &str) -> Vec<String> {

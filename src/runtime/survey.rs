@@ -6,15 +6,16 @@ use std::{
     time::Duration,
 };
 
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
 use super::{
     executor::Executor,
-    resolver::{CONCURRENCY, Caches, Installation, ReadError, Resolver},
+    listed::Listed,
+    resolver::{CONCURRENCY, Installation, ReadError, Resolver},
 };
 use crate::{
-    base::{ApiKind, NAMESPACES, Object, ObjectRef},
+    base::{NAMESPACES, Object, ObjectRef, Violation},
     cluster::{Api, ApiError, Query, Served, all_api_versions},
     model::{
         Action, Catalog, Companion, Desired, Parent, ParentKey, ParentKind, Step, is_builtin, marks,
@@ -26,9 +27,15 @@ use crate::{
     },
 };
 
+type Marked = BTreeMap<ParentKey, Vec<Value>>;
+
 #[derive(Default)]
 pub struct Survey {
     pub parents: Vec<ParentReport>,
+    /// The rules that stored parents break.
+    pub broken: Vec<(ParentKey, Violation)>,
+    /// How many parents were looked at, those of kinds without companions included.
+    pub examined: usize,
     /// Marked objects whose parent is not stored.
     pub orphans: Vec<(ParentKey, Value)>,
     /// Sentences on objects without a parent that another controller has not dealt with in time.
@@ -60,25 +67,32 @@ impl ParentReport {
     }
 }
 
-/// The parents as they were listed, which spares reading one again as another's input.
-#[derive(Default)]
-struct Listed {
-    parents: BTreeMap<ObjectRef, Arc<Value>>,
-    index: BTreeMap<(ApiKind, String), Vec<String>>,
-}
-
-impl Caches for Listed {
-    fn object(&self, id: &ObjectRef) -> Option<Option<Arc<Value>>> {
-        self.parents.get(id).cloned().map(Some)
-    }
-
-    fn indexed(&self, kind: &ApiKind, value: &str) -> Vec<String> {
-        self.index.get(&(kind.clone(), value.into())).cloned().unwrap_or_default()
-    }
-}
-
 fn undiscovered(error: ApiError) -> ReadError {
     ReadError { attempt: "discover the cluster's APIs".into(), error }
+}
+
+/// What to look at.
+#[derive(Clone, Copy, Default)]
+pub struct Scope<'a> {
+    /// Only the parents whose name, or whose name in the marks, is this.
+    pub name: Option<&'a str>,
+    /// Only the parents that this label selector picks.
+    pub labels: Option<&'a str>,
+    pub companions: bool,
+    pub rules: bool,
+}
+
+/// Is told what is being done, how much of it is finished, and how much there is.
+pub type OnProgress<'a> = &'a dyn Fn(&str, usize, usize);
+
+impl Scope<'_> {
+    fn includes(&self, key: &ParentKey) -> bool {
+        self.name.is_none_or(|name| key.as_str() == name || key.parts().is_some_and(|(.., own)| own == name))
+    }
+
+    fn is_narrowed(&self) -> bool {
+        self.name.is_some() || self.labels.is_some()
+    }
 }
 
 /// Surveys the cluster as a replica with this catalog and `pendingGrace` would find it.
@@ -87,50 +101,64 @@ pub async fn survey(
     catalog: Catalog,
     grace: Duration,
     own_namespace: &str,
+    scope: Scope<'_>,
+    progress: OnProgress<'_>,
 ) -> Result<Survey, ReadError> {
-    let (mut survey, mut listed, mut parents) = (Survey::default(), Listed::default(), Vec::new());
-    let served = Served::discover(api, &catalog.api_versions()).await.map_err(undiscovered)?;
-    let mut marked = survey.list_marked(api, &served).await?;
-    if let Some((kind, name)) = &catalog.sni_route {
-        let is_route = |id: &ObjectRef| id.kind == *kind && id.name == *name;
-        survey.sni_routes = marked.values().flatten().map(ObjectRef::of).filter(is_route).count();
-        survey.may_lack_routes = survey.unread.iter().any(|resource| resource.contains(kind.group()));
+    let (mut survey, mut served) = (Survey::default(), Served::default());
+    let api_versions = all_api_versions(api).await.map_err(undiscovered)?;
+    survey.note_unanswered(served.update(api, &catalog.api_versions()).await);
+    let mut marked = BTreeMap::new();
+    if scope.companions {
+        marked = survey.list_marked(api, &served, &api_versions, progress).await;
+        survey.read_overview(api, &catalog, &marked).await;
     }
-    let kept = Query { labels: Some(marks::KEPT_SELECTOR), metadata_only: true, ..Query::default() };
-    // If this fails, so has the listing of marked Namespaces, which `unread` says.
-    survey.kept = api.list(&NAMESPACES, kept).await.unwrap_or_default();
-    for kind in &catalog.kinds {
-        let failed = |error| ReadError { attempt: format!("list {}", kind.resource.qualified_name()), error };
-        for parent in api.list(&kind.resource, Query::default()).await.map_err(failed)? {
-            if let Some(value) = kind.hooks.index()(&parent) {
-                listed
-                    .index
-                    .entry((kind.api().clone(), value.into()))
-                    .or_default()
-                    .push(parent.name().into());
-                listed.parents.insert(ObjectRef::of(&parent), parent.clone().into());
-            }
-            parents.push((kind.clone(), parent));
-        }
-    }
+    let listed = Listed::read(api, &catalog, &served).await;
+    let (listed, parents) = survey.list_parents(api, &catalog, &served, listed, &marked, scope).await?;
     let (installation, served) = (Installation::new(catalog, own_namespace), Arc::new(served));
-    for (kind, parent) in parents {
-        let own = marked.remove(&ParentKey::of(&kind, &parent)).unwrap_or_default();
-        let resolver = Resolver::new(&installation, api.dry_run(), served.clone(), &listed);
-        survey.parents.push(report(resolver, kind, parent, &own, grace).await?);
+    let resolver = || Resolver::new(&installation, api.dry_run(), served.clone(), &listed);
+    let (total, resolver) = (parents.len(), &resolver);
+    let examined = parents.into_iter().map(|(kind, parent)| {
+        let (key, has_companions) = (ParentKey::of(&kind, &parent), scope.companions && kind.is_watched());
+        let own = marked.remove(&key).unwrap_or_default();
+        async move {
+            let broken = if scope.rules {
+                resolver().resolve(|context| kind.audit(&parent, context)).await?
+            } else {
+                Vec::new()
+            };
+            let report = if has_companions {
+                Some(report(resolver(), kind, parent, &own, grace).await?)
+            } else {
+                None
+            };
+            let report = report.filter(|report| !report.desired.is_unselected || !own.is_empty());
+            Ok::<_, ReadError>((key, broken, report))
+        }
+    });
+    let mut examined = stream::iter(examined).buffered(CONCURRENCY);
+    while let Some((key, broken, report)) = examined.try_next().await? {
+        survey.examined += 1;
+        progress("examining parents", survey.examined, total);
+        survey.broken.extend(broken.into_iter().map(|violation| (key.clone(), violation)));
+        survey.parents.extend(report);
     }
-    for hook in &installation.catalog.cluster_hooks {
-        let mut resolver = Resolver::new(&installation, api.dry_run(), served.clone(), &listed);
+    drop(examined);
+    for hook in installation.catalog.cluster_hooks.iter().filter(|_| scope.companions && !scope.is_narrowed())
+    {
         survey.overdue.extend(
-            resolver.resolve(|context| hook.plan(context)).await?.overdue.map(|(_, sentence)| sentence),
+            resolver().resolve(|context| hook.plan(context)).await?.overdue.map(|(_, sentence)| sentence),
         );
     }
-    survey.served = served;
+    marked.retain(|key, _| scope.labels.is_none() && scope.includes(key));
     survey.orphans = marked
         .into_iter()
         .flat_map(|(key, objects)| objects.into_iter().map(move |object| (key.clone(), object)))
         .collect();
-    Ok(survey)
+    let is_included = |kept: &Value| {
+        scope.includes(&ParentKey::from_mark(kept.annotation(marks::KEPT_FROM).unwrap_or_default()))
+    };
+    survey.kept.retain(|kept| scope.labels.is_none() && is_included(kept));
+    Ok(Survey { served: served.clone(), ..survey })
 }
 
 impl Survey {
@@ -165,25 +193,33 @@ impl Survey {
         stream::iter(tried).buffered(CONCURRENCY).filter_map(std::future::ready).collect().await
     }
 
+    fn note_unanswered(&mut self, failures: Vec<(String, ApiError)>) {
+        for sentence in failures.into_iter().map(|(api_version, error)| format!("{api_version}: {error}")) {
+            if !self.unread.contains(&sentence) {
+                self.unread.push(sentence);
+            }
+        }
+    }
+
     /// Lists every kind, since a deleted definition's kinds are known nowhere.
     async fn list_marked(
         &mut self,
         api: &Api,
         served: &Served,
-    ) -> Result<BTreeMap<ParentKey, Vec<Value>>, ReadError> {
+        api_versions: &BTreeSet<String>,
+        progress: OnProgress<'_>,
+    ) -> Marked {
         let mut others = Served::default();
-        let api_versions = all_api_versions(api).await.map_err(undiscovered)?;
-        let failures = others.update(api, &api_versions).await;
-        self.unread
-            .extend(failures.into_iter().map(|(api_version, error)| format!("{api_version}: {error}")));
-        let (mut seen, mut marked) = (BTreeSet::new(), BTreeMap::<_, Vec<_>>::new());
+        self.note_unanswered(others.update(api, api_versions).await);
+        let (mut seen, mut marked) = (BTreeSet::new(), Marked::new());
         let resources: Vec<_> = served
             .listable()
             .chain(others.listable())
             .filter(|resource| seen.insert(resource.kind.clone()))
             .collect();
-        for resource in resources {
-            match api.list(&resource, Query { labels: Some(marks::SELECTOR), ..Query::default() }).await {
+        for (done, resource) in resources.iter().enumerate() {
+            progress("listing companions", done, resources.len());
+            match api.list(resource, Query { labels: Some(marks::SELECTOR), ..Query::default() }).await {
                 Err(error) => self.unread.push(format!("{}: {error}", resource.qualified_name())),
                 Ok(objects) => {
                     for object in objects {
@@ -193,7 +229,73 @@ impl Survey {
                 }
             }
         }
-        Ok(marked)
+        marked
+    }
+
+    async fn read_overview(&mut self, api: &Api, catalog: &Catalog, marked: &Marked) {
+        if let Some((kind, name)) = &catalog.sni_route {
+            let is_route = |id: &ObjectRef| id.kind == *kind && id.name == *name;
+            self.sni_routes = marked.values().flatten().map(ObjectRef::of).filter(is_route).count();
+            self.may_lack_routes = self.unread.iter().any(|resource| resource.contains(kind.group()));
+        }
+        let kept = Query { labels: Some(marks::KEPT_SELECTOR), metadata_only: true, ..Query::default() };
+        // If this fails, so has the listing of marked Namespaces, which `unread` says.
+        self.kept = api.list(&NAMESPACES, kept).await.unwrap_or_default();
+    }
+
+    async fn list_parents(
+        &mut self,
+        api: &Api,
+        catalog: &Catalog,
+        served: &Served,
+        mut listed: Listed,
+        marked: &Marked,
+        scope: Scope<'_>,
+    ) -> Result<(Listed, Vec<(Arc<ParentKind>, Value)>), ReadError> {
+        let mut parents = Vec::new();
+        for kind in catalog.kinds.iter().filter(|kind| kind.is_watched() || (scope.rules && kind.is_admitted))
+        {
+            let name = kind.resource.qualified_name();
+            let failed = |error| ReadError { attempt: format!("list {name}"), error };
+            // An object that has left the selector still has to lose its companions.
+            let has_marked = marked.keys().any(|key| key.parts().is_some_and(|(id, ..)| id == kind.id));
+            let labels: Vec<_> = kind
+                .label_query()
+                .filter(|_| !has_marked)
+                .into_iter()
+                .chain(scope.labels.map(Into::into))
+                .collect();
+            let labels = Some(labels.join(",")).filter(|labels| !labels.is_empty());
+            self.unread.extend(
+                served
+                    .contradiction(&kind.resource, kind.namespaced)
+                    .map(|mistake| format!("{name}: {mistake}")),
+            );
+            let all =
+                match api.list(&kind.resource, Query { labels: labels.as_deref(), ..Query::default() }).await
+                {
+                    Err(error) if error.code().is_some_and(|code| code >= 500) => {
+                        self.unread.push(format!("{name}: {error}"));
+                        continue;
+                    }
+                    all => all.map_err(failed)?,
+                };
+            if !kind.is_declared() {
+                // Other parents look these up, whichever of them are asked about.
+                let whole = if scope.labels.is_some() {
+                    Some(api.list(&kind.resource, Query::default()).await.map_err(failed)?)
+                } else {
+                    None
+                };
+                whole.as_ref().unwrap_or(&all).iter().for_each(|parent| listed.add_parent(kind, parent));
+            }
+            parents.extend(
+                all.into_iter()
+                    .filter(|parent| scope.includes(&ParentKey::of(kind, parent)))
+                    .map(|parent| (kind.clone(), parent)),
+            );
+        }
+        Ok((listed, parents))
     }
 }
 
@@ -206,7 +308,7 @@ async fn report(
 ) -> Result<ParentReport, ReadError> {
     marked.iter().for_each(|found| resolver.inputs.add(found.clone()));
     let (key, desired) = (ParentKey::of(&kind, &object), resolver.derive_and_read(&kind, &object).await?);
-    let parent = Parent { kind: &kind, key: &key, object: &object, home: desired.home.as_deref() };
+    let parent = Parent::new(&kind, &key, &object, &desired);
     let situation = Situation {
         parent,
         desired: &desired,
@@ -214,6 +316,7 @@ async fn report(
         context: resolver.context(),
         grace,
         verified: &Verified::default(),
+        lost: &[],
     };
     let mut verified = Verified::default();
     for step in repair::plan(&situation).steps.iter().filter(|step| step.action == Action::Repair) {

@@ -64,6 +64,8 @@ metrics! {
         "Parents whose deletion waits";
     parents_paused: Gauge = Gauge::default(),
         "Parents with the annotation `trellis.garden/paused`";
+    rule_violations: Family<Configured<1>, Gauge> = Family::default(),
+        "Stored parents that break a rule of yours, by `rule`. A kind under `parents` that has no companions is not watched, and so not counted";
     kept_namespaces: Gauge = Gauge::default(),
         "Namespaces that were kept when their parent was deleted";
     pending_companions: Gauge = Gauge::default(),

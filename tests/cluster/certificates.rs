@@ -152,13 +152,10 @@ fn two_replicas_rotate_leaves_ca_and_path_with_no_failed_call() {
         assert!(!replica.logs().contains(first_path.split('/').nth(1).unwrap()));
     }
     restart_with_no_failed_call(&cluster, &mut replicas);
-    // Owning any other field would make Helm's next server-side apply conflict.
-    let registration = cluster.must_get(VALIDATING_WEBHOOKS.named("trellis"));
-    let mut managers = registration["metadata"]["managedFields"].as_array().unwrap().iter();
-    let ours = &managers.find(|entry| entry["manager"] == "trellis-patch").unwrap()["fieldsV1"];
-    for fields in ours["f:webhooks"].as_object().unwrap().values() {
-        assert_eq!(*fields, json!({"f:clientConfig": {"f:caBundle": {}, "f:service": {"f:path": {}}}}));
-    }
+    // Owning a field would make a server-side apply by Helm conflict.
+    cluster.wait_for(VALIDATING_WEBHOOKS.named("trellis"), "has no field of Trellis's", |registration| {
+        !registration["metadata"]["managedFields"].to_string().contains("trellis-patch")
+    });
 }
 
 #[test]
@@ -269,4 +266,34 @@ fn with_given_files_it_writes_only_the_path_and_is_ready_once_they_are_trusted()
     block_on(endpoint.post(path, valid_review("a"))).unwrap().rejected(429, "limits.concurrentRequests");
     held.release();
     waiting.join().unwrap().ok();
+}
+
+#[test]
+fn the_certificate_mode_changes_there_and_back_with_no_force_and_no_failed_call() {
+    let cluster = Cluster::start();
+    let own = cluster.run_trellis(json!({}));
+    let ca = Ca::new("given");
+    let values = json!({"certificates": {"mode": "ExistingSecret", "secretName": "mine"}, "webhook": {"caBundle": ca.pem()}});
+    cluster.install(values.clone());
+    create_project(&cluster).ok();
+    let pair = ca.issue("127.0.0.1");
+    let launch = cluster.launch().arg("--tls-cert-file").arg(cluster.file("tls.crt", pair.certificate));
+    let given = launch.arg("--tls-key-file").arg(cluster.file("tls.key", pair.key)).start();
+    drop(own);
+    create_project(&cluster).ok();
+    cluster.install(values);
+    assert_eq!(bundle(&cluster).trim(), ca.pem().trim());
+
+    cluster.install(json!({}));
+    create_project(&cluster).ok();
+    let _own = cluster.start_trellis();
+    drop(given);
+    create_project(&cluster).ok();
+    // AKS leaves a registration with this annotation alone. A selector of its own would conflict with Helm's.
+    for kind in REGISTRATIONS {
+        assert_eq!(
+            cluster.must_get(kind.named("trellis"))["metadata"]["annotations"]["admissions.enforcer/disabled"],
+            "true"
+        );
+    }
 }

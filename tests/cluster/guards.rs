@@ -125,12 +125,14 @@ fn the_rest_of_a_companion_is_free(tenant: &Client) {
 
 fn marks_cannot_be_set(tenant: &Client) {
     for plain in [fixtures::namespace("own"), fixtures::config_map("default", "own")] {
-        let marks = [
+        let mut marks = vec![
             (labels(json!({"app.kubernetes.io/managed-by": "trellis"})), "app.kubernetes.io/managed-by"),
             (labels(json!({"trellis.garden/pending": "true"})), "trellis.garden/pending"),
             (annotations(json!({"trellis.garden/parent": "x"})), "trellis.garden/parent"),
             (annotations(json!({"trellis.garden/created-by": "x"})), "trellis.garden/created-by"),
         ];
+        // Operators copy labels to objects of their own. Only on a Namespace do those mean anything by themselves.
+        marks.retain(|(_, key)| plain["kind"] == NAMESPACE.kind || *key == "trellis.garden/parent");
         for (mark, key) in &marks {
             tenant.create(&with(plain.clone(), mark.clone())).refused(403, &format!("{key} is a mark"));
         }

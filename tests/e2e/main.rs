@@ -163,3 +163,61 @@ fn a_certificate_from_an_existing_secret_is_served() {
     target.create_project().unwrap();
     assert_eq!(target.get(SECRET.at(TRELLIS_NAMESPACE, "trellis-ca")), None);
 }
+
+#[test]
+fn a_team_and_a_gated_namespace_work_and_the_uninstall_leaves_neither_held() {
+    let target = Target::take();
+    let crd = target.create(&fixtures::example("teams/crd.yaml")).ok();
+    target.wait_until_served(&crd);
+    let mistaken = json!({"config": {"rules": {"odd": {"parent": "Namespace", "expression": "object.", "field": "spec", "message": "no"}}}});
+    target.install(mistaken).failed("rules.odd.expression: invalid expression");
+    target.uninstall();
+    target
+        .install(with(
+            fixtures::example("teams/values.yaml"),
+            fixtures::example("recipes/namespace-baseline.yaml"),
+        ))
+        .ok();
+    let team = target.create(&fixtures::team("e2e", &["dev", "prod"])).ok();
+    target.must_get(ROLE_BINDING.at("e2e-prod", "lead"));
+    target.must_get(LIMIT_RANGE.at("e2e-prod", "baseline"));
+    for index in 0..20 {
+        let name = format!("e2e-gated-{index}");
+        target.create(&fixtures::namespace(&name)).ok();
+        let pod = target.create(&fixtures::pod(&name, "first")).ok();
+        assert_eq!(pod["spec"]["containers"][0]["resources"]["limits"]["memory"], "512Mi");
+        target.delete(NAMESPACE.named(&name)).ok();
+    }
+    target.uninstall();
+    assert_eq!(target.must_get(path_of(&team))["metadata"]["finalizers"], Value::Null);
+    assert_eq!(
+        target.list(format!("{}?labelSelector=trellis.garden/preparing", NAMESPACE.all())),
+        [Value::Null; 0]
+    );
+    for path in [path_of(&crd), NAMESPACE.named("e2e-dev"), NAMESPACE.named("e2e-prod")] {
+        target.delete(path).ok();
+    }
+}
+
+/// `E2E_EARLIER_CHART` and `E2E_EARLIER_TAG` name an earlier release, whose image is in the same repository.
+#[test]
+#[ignore = "it needs an earlier release's chart and image"]
+fn no_create_fails_through_an_upgrade_from_an_earlier_release() {
+    let target = Target::take();
+    let [chart, tag] = ["E2E_EARLIER_CHART", "E2E_EARLIER_TAG"].map(target::setting);
+    let earlier = with(target.image(), json!({"image": {"tag": tag}}));
+    target.helm(&["install", "trellis", &chart, "--wait", "-f-"], &earlier.to_string()).ok();
+    target.with_steady_creates(|| {
+        let before = target.settled_pods();
+        target.install(json!({})).ok();
+        assert!(target.settled_pods().is_disjoint(&before));
+    });
+    eventually("every Project is ready, and nothing is pending", || {
+        let is_ready = |project: &Value| project["status"]["conditions"][0]["status"] == "True";
+        let is_pending = |kind: &Kind| {
+            !target.list(format!("{}?labelSelector=trellis.garden/pending", kind.all())).is_empty()
+        };
+        target.list(KUBEXCLOUD_PROJECT.all()).iter().all(is_ready)
+            && ![NAMESPACE, NETWORK_POLICY].iter().any(is_pending)
+    });
+}

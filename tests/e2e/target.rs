@@ -25,7 +25,7 @@ pub struct Target {
     _turn: MutexGuard<'static, ()>,
 }
 
-fn setting(name: &str) -> String {
+pub fn setting(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: see make e2e"))
 }
 

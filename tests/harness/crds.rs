@@ -73,6 +73,10 @@ impl Cluster {
 }
 
 impl Client {
+    pub fn add_crd(&self, crd: &Value) {
+        self.wait_until_served(&self.create(crd).ok());
+    }
+
     /// Waits until a CRD's kind is in discovery and can be listed.
     pub fn wait_until_served(&self, crd: &Value) {
         let text = |pointer| crd.pointer(pointer).and_then(Value::as_str).unwrap();

@@ -104,3 +104,20 @@ fn aws_networks() -> Value {
         "networks": {"vpc": {"cidr": "10.250.0.0/16"}, "zones": [zone]},
     })
 }
+
+/// For `examples/teams`. Its homes are `<name>-<stage>`.
+pub fn team(name: &str, stages: &[&str]) -> Value {
+    with(object(super::TEAM, None, name), json!({"spec": {"lead": format!("{name}-lead"), "stages": stages}}))
+}
+
+pub fn pod(namespace: &str, name: &str) -> Value {
+    with(
+        object(super::POD, Some(namespace), name),
+        json!({"spec": {"containers": [{"name": "main", "image": "example.com/main"}]}}),
+    )
+}
+
+/// The first document of a file under `examples`.
+pub fn example(path: &str) -> Value {
+    super::documents(&std::fs::read_to_string(super::checkout("examples").join(path)).unwrap()).remove(0)
+}

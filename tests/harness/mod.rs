@@ -91,7 +91,9 @@ impl<T, E: std::fmt::Display> Attempt for Result<T, E> {
 
 #[track_caller]
 pub fn eventually<A: Attempt>(what: &str, attempt: impl FnMut() -> A) -> A::Value {
-    eventually_within(PATIENCE, what, attempt)
+    // A shorter wait makes a failing test quicker to work on.
+    let seconds = std::env::var("TRELLIS_PATIENCE").ok().and_then(|seconds| seconds.parse().ok());
+    eventually_within(seconds.map_or(PATIENCE, Duration::from_secs), what, attempt)
 }
 
 #[track_caller]

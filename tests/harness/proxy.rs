@@ -43,6 +43,8 @@ pub struct Call {
 pub enum Fault {
     /// Answer with this code. The API server never sees the call.
     Status(u16),
+    /// Answer 429, with this many seconds in `Retry-After`.
+    RetryAfter(u32),
     /// Never answer. The API server never sees the call.
     Hang,
     /// Pass the call on when the rule is released, even if the caller has left by then.
@@ -202,6 +204,11 @@ async fn handle(shared: Arc<Shared>, request: Request<Incoming>) -> Result<Respo
     let response = match rule.map(|rule| (rule.fault, rule.released.clone())) {
         None => send.await?,
         Some((Fault::Status(code), _)) => return Ok(answer(code, status(code).to_string().into())),
+        Some((Fault::RetryAfter(seconds), _)) => {
+            let mut busy = answer(429, status(429).to_string().into());
+            busy.headers_mut().insert("retry-after", seconds.into());
+            return Ok(busy);
+        }
         Some((Fault::Hang, _)) => std::future::pending().await,
         Some((Fault::Hold, released)) => {
             let late = async move {

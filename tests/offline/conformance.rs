@@ -63,7 +63,7 @@ fn differs_from_whole(case: &Value, result: &Value) -> Option<String> {
     Some(format!("wanted {value} at {pointer}, got {:?}", result["object"].pointer(pointer)))
 }
 
-/// Each contradicts a difference that `docs/rules.md` states.
+/// Each contradicts a difference that `docs/reference/gardener-rules.md` states.
 const DIFFERENT_ON_PURPOSE: &[&str] = &[
     // The stored object breaks the rule too, and only new violations count.
     "generated/0504",

@@ -1,4 +1,4 @@
-//! Holds `src/` to the layers of `docs/architecture.md`.
+//! Holds `src/` to the layers of `docs/concepts/architecture.md`.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -147,6 +147,7 @@ fn only_the_executor_writes_companions() {
         "reconcile/pass.rs",
         "reconcile/status.rs",
         "admission/validate.rs",
+        "admission/prepare.rs",
         "reconcile/events.rs",
         "singletons.rs",
         "certs/",
@@ -156,6 +157,6 @@ fn only_the_executor_writes_companions() {
     };
     let runtime =
         sources().into_iter().filter(|source| source.layer() == "runtime" && !may_write(&source.path));
-    let write = r"\bapi\s*(\.\w+\(\)\s*)*\.(create|apply|replace|merge|merge_status|delete)\(";
+    let write = r"\bapi\s*(\.\w+\(\)\s*)*\.(create|apply|replace|merge|merge_derived|merge_status|delete)\(";
     assert_none(write, runtime.map(|source| (source.path.clone(), source.code())));
 }

@@ -9,7 +9,9 @@
 mod check;
 mod conformance;
 mod definitions;
+mod docs;
 mod gardener;
+mod import;
 mod kubectl;
 mod layers;
 mod render;

@@ -13,6 +13,7 @@ apiVersion: v1
 kind: Namespace
 metadata:
   annotations:
+    trellis.garden/companion: Namespace/kxc-proj-sample
     trellis.garden/definition: builtin:projectNamespace
     trellis.garden/digest: cfb03b6f-f815a189138c2eff
     trellis.garden/labels: app,project_cr,tier
@@ -29,6 +30,7 @@ apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
   annotations:
+    trellis.garden/companion: NetworkPolicy.networking.k8s.io/kxc-proj-sample/allow-from-same-namespace-and-ingress
     trellis.garden/definition: builtin:isolationPolicy
     trellis.garden/digest: "99249e36-a00ceac3a9ca86a5"
     trellis.garden/parent: Project.cloud.kubexcloud.com/sample
@@ -57,6 +59,7 @@ apiVersion: cilium.io/v2
 kind: CiliumNetworkPolicy
 metadata:
   annotations:
+    trellis.garden/companion: CiliumNetworkPolicy.cilium.io/kxc-proj-sample/allow-from-same-namespace-and-ingress
     trellis.garden/definition: builtin:isolationPolicy
     trellis.garden/digest: "8b6a924a-0725ddeceb6bb950"
     trellis.garden/parent: Project.cloud.kubexcloud.com/sample
@@ -96,6 +99,7 @@ data:
 kind: ConfigMap
 metadata:
   annotations:
+    trellis.garden/companion: ConfigMap/kxc-proj-sample/note
     trellis.garden/definition: note
     trellis.garden/digest: "823b1207-00434312e6aa9ac7"
     trellis.garden/parent: Project.cloud.kubexcloud.com/sample
@@ -138,6 +142,7 @@ metadata:
     namespace.gardener.cloud/created-by-project-controller: "true"
     namespace.gardener.cloud/project: fixed
     trellis.garden/annotations: namespace.gardener.cloud/created-by-project-controller,namespace.gardener.cloud/project
+    trellis.garden/companion: Namespace/garden-dev
     trellis.garden/definition: builtin:projectNamespace
     trellis.garden/digest: "64470701-44d46dc246065ec5"
     trellis.garden/labels: gardener.cloud/role,project.gardener.cloud/name
@@ -153,6 +158,7 @@ apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
   annotations:
+    trellis.garden/companion: NetworkPolicy.networking.k8s.io/garden-dev/allow-from-same-namespace-and-ingress
     trellis.garden/definition: builtin:isolationPolicy
     trellis.garden/digest: "415a591d-473ebeaf7c80f47e"
     trellis.garden/parent: Project.core.gardener.cloud/dev
@@ -181,6 +187,7 @@ apiVersion: cilium.io/v2
 kind: CiliumNetworkPolicy
 metadata:
   annotations:
+    trellis.garden/companion: CiliumNetworkPolicy.cilium.io/garden-dev/allow-from-same-namespace-and-ingress
     trellis.garden/definition: builtin:isolationPolicy
     trellis.garden/digest: "2dd345c5-ed3f3536c8c4c4ea"
     trellis.garden/parent: Project.core.gardener.cloud/dev
@@ -335,6 +342,7 @@ metadata:
     high-availability-config.resources.gardener.cloud/failure-tolerance-type: ""
     shoot.gardener.cloud/uid: fixed
     trellis.garden/annotations: high-availability-config.resources.gardener.cloud/failure-tolerance-type,shoot.gardener.cloud/uid
+    trellis.garden/companion: Namespace/shoot--dev--web
     trellis.garden/definition: builtin:shootNamespace
     trellis.garden/digest: "2782b986-fd8fd0f0aaf22ae3"
     trellis.garden/labels: backup.gardener.cloud/provider,gardener.cloud/role,high-availability-config.resources.gardener.cloud/consider,networking.shoot.gardener.cloud/provider,pod-security.kubernetes.io/enforce,seed.gardener.cloud/provider,shoot.gardener.cloud/provider
@@ -359,6 +367,7 @@ immutable: true
 kind: ConfigMap
 metadata:
   annotations:
+    trellis.garden/companion: ConfigMap/shoot--dev--web/cluster-identity
     trellis.garden/definition: builtin:clusterIdentity
     trellis.garden/digest: "23fe7188-4c761ae08ade3e36"
     trellis.garden/parent: Shoot.core.gardener.cloud/garden-dev/web
@@ -374,6 +383,7 @@ data:
 kind: Secret
 metadata:
   annotations:
+    trellis.garden/companion: Secret/shoot--dev--web/managedresource-shoot-core-cluster-identity
     trellis.garden/definition: builtin:identityDelivery
     trellis.garden/digest: c9570b18-80988dbaf5ad8d04
     trellis.garden/parent: Shoot.core.gardener.cloud/garden-dev/web
@@ -388,6 +398,7 @@ apiVersion: resources.gardener.cloud/v1alpha1
 kind: ManagedResource
 metadata:
   annotations:
+    trellis.garden/companion: ManagedResource.resources.gardener.cloud/shoot--dev--web/shoot-core-cluster-identity
     trellis.garden/definition: builtin:identityDelivery
     trellis.garden/digest: "413029eb-16d037ee447dc6a4"
     trellis.garden/labels: origin
@@ -412,6 +423,7 @@ data:
 kind: ConfigMap
 metadata:
   annotations:
+    trellis.garden/companion: ConfigMap/trellis-system/host-527dd83b713e479e906b5dc93db9c0bcf861a8944aff4f0f3d559ebb85999612
     trellis.garden/definition: builtin:routing
     trellis.garden/digest: "4dbd1c81-f208770a709c8656"
     trellis.garden/parent: Shoot.core.gardener.cloud/garden-dev/web
@@ -428,6 +440,7 @@ data:
 kind: ConfigMap
 metadata:
   annotations:
+    trellis.garden/companion: ConfigMap/trellis-system/host-6b02a78ab3530cf5477a3b8b40558bbab3a1a67a322cb0c08ef51caa4d5e1b8a
     trellis.garden/definition: builtin:routing
     trellis.garden/digest: "960657d6-5f64eb511c246dab"
     trellis.garden/parent: Shoot.core.gardener.cloud/garden-dev/web
@@ -441,6 +454,7 @@ apiVersion: networking.istio.io/v1beta1
 kind: Gateway
 metadata:
   annotations:
+    trellis.garden/companion: Gateway.networking.istio.io/shoot--dev--web/kube-apiserver
     trellis.garden/definition: builtin:routing
     trellis.garden/digest: "60902b66-d58fa2d89a1a5db5"
     trellis.garden/labels: app,role
@@ -470,6 +484,7 @@ apiVersion: networking.istio.io/v1beta1
 kind: VirtualService
 metadata:
   annotations:
+    trellis.garden/companion: VirtualService.networking.istio.io/shoot--dev--web/kube-apiserver
     trellis.garden/definition: builtin:routing
     trellis.garden/digest: "2585b9ad-9bc4b27847c213b4"
     trellis.garden/labels: app,role
@@ -505,6 +520,7 @@ apiVersion: networking.istio.io/v1beta1
 kind: DestinationRule
 metadata:
   annotations:
+    trellis.garden/companion: DestinationRule.networking.istio.io/shoot--dev--web/kube-apiserver
     trellis.garden/definition: builtin:routing
     trellis.garden/digest: e7c284b1-13ae852d241377cb
     trellis.garden/labels: app,role
@@ -536,6 +552,7 @@ metadata:
   annotations:
     networking.istio.io/exportTo: istio-ingress
     trellis.garden/annotations: networking.istio.io/exportTo
+    trellis.garden/companion: Service/shoot--dev--web/kube-apiserver
     trellis.garden/definition: builtin:apiServerService
     trellis.garden/digest: db2d8384-0b2aab0b2e59a4cd
     trellis.garden/labels: app,core.gardener.cloud/apiserver-exposure,role
@@ -578,6 +595,7 @@ apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
   annotations:
+    trellis.garden/companion: NetworkPolicy.networking.k8s.io/shoot--dev--web/allow-to-worker-nodes
     trellis.garden/definition: builtin:localInfrastructure
     trellis.garden/digest: "51826455-be8a5e78f169f350"
     trellis.garden/parent: Infrastructure.extensions.gardener.cloud/shoot--dev--web/web
@@ -602,6 +620,7 @@ apiVersion: v1
 kind: Service
 metadata:
   annotations:
+    trellis.garden/companion: Service/shoot--dev--web/vpn-shoot
     trellis.garden/definition: builtin:localInfrastructure
     trellis.garden/digest: "4589abfe-7c3955f88cc19cc1"
     trellis.garden/parent: Infrastructure.extensions.gardener.cloud/shoot--dev--web/web

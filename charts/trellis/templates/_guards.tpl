@@ -25,10 +25,14 @@ spec:
     !request.userInfo.?groups.orValue([]).exists(group, group in {{ toJson $groups }})
 {{- end }}
 
+{{- define "trellis.isTrusted" -}}
+authorizer.group('trellis.garden').resource('companions').check('override').allowed()
+{{- end }}
+
 {{/* Variables are lazy, so the authorizer is asked only about a write that would be refused. */}}
 {{- define "trellis.guardVariables" -}}
 - name: trusted
-  expression: authorizer.group('trellis.garden').resource('companions').check('override').allowed()
+  expression: {{ include "trellis.isTrusted" . }}
 {{- range $field := list "labels" "annotations" }}
 - name: {{ $field }}
   expression: "object == null ? {} : object.metadata.?{{ $field }}.orValue({})"
@@ -59,30 +63,47 @@ objects of their own. A built-in kind's metadata can be written through its stat
 {{- end }}
 {{- end }}
 
-{{/* The keys of marks that a write adds, changes or removes. */}}
-{{- define "trellis.changedMarks" -}}
-{{- range $field := list "labels" "annotations" }}
-{{- $new := print "variables." $field }}
-{{- $old := print "variables.old" (title $field) }}
-- name: changed{{ title $field }}
-  expression: >-
-    {{ $new }}.filter(key, {{ $old }}[?key] != {{ $new }}[?key]) +
-    {{ $old }}.filter(key, !(key in {{ $new }}))
+{{/*
+Whether `object` or `oldObject` says that it is a companion. A copy of the marks names another object, and says
+nothing. One that is written once is the tenant's already.
+*/}}
+{{- define "trellis.claims" -}}
+['trellis.garden/parent', 'trellis.garden/definition'].exists(key, key in {{ . }}.metadata.?annotations.orValue({})) &&
+{{ . }}.metadata.annotations[?'trellis.garden/companion'].optMap(named, named ==
+  request.kind.kind + (request.kind.group == '' ? '' : '.' + request.kind.group) + '/' +
+  {{ . }}.metadata.?namespace.optMap(within, within + '/').orValue('') + {{ . }}.metadata.?name.orValue('')).orValue(true)
+{{- if eq . "oldObject" }} &&
+!('trellis.garden/once' in oldObject.metadata.annotations)
 {{- end }}
+{{- end }}
+
+{{/* The keys of marks that a write adds, changes or removes. It looks at no other key, however many there are. */}}
+{{- define "trellis.changedMarks" -}}
+{{- $marks := (.Files.Get "files/builtins.yaml" | fromYaml).marks -}}
+- name: isNamespace
+  expression: request.resource.group == '' && request.resource.resource == 'namespaces'
+# Trellis labels a new Namespace for the gate and records its creator, and both pass for the requester's own writes.
 - name: changedMarks
   expression: >-
-    (variables.changedLabels + variables.changedAnnotations).filter(key,
-      key.startsWith('trellis.garden/') && key != 'trellis.garden/keep' &&
-      !(key in ['trellis.garden/paused', 'trellis.garden/created-by', 'trellis.garden/kept-home'] &&
-        request.resource.resource + '.' + request.resource.group in {{ include "trellis.parentNames" . }}))
-    + ((variables.labels[?'app.kubernetes.io/managed-by'].orValue('') == 'trellis') !=
-       (variables.oldLabels[?'app.kubernetes.io/managed-by'].orValue('') == 'trellis') ? ['app.kubernetes.io/managed-by'] : [])
+    ({{ toJson $marks.annotations }} + (variables.isNamespace ? {{ toJson $marks.namespaceAnnotations }} : [])).filter(key,
+      variables.annotations[?key] != variables.oldAnnotations[?key]) +
+    ({{ without $marks.labels "app.kubernetes.io/managed-by" | toJson }} +
+     (variables.isNamespace ? {{ toJson $marks.namespaceLabels }} + (oldObject == null ? [] : ['trellis.garden/preparing']) : [])).filter(key,
+      variables.labels[?key] != variables.oldLabels[?key]) +
+    (variables.isNamespace ? ['trellis.garden/created-by'] : []).filter(key,
+      variables.annotations[?key] != variables.oldAnnotations[?key] &&
+      variables.annotations[?key].orValue('') != request.userInfo.username) +
+    ((variables.labels[?'app.kubernetes.io/managed-by'].orValue('') == 'trellis') !=
+     (variables.oldLabels[?'app.kubernetes.io/managed-by'].orValue('') == 'trellis') ? ['app.kubernetes.io/managed-by'] : [])
 {{- end }}
 
 {{- define "trellis.parentNames" -}}
 {{- $names := list }}
 {{- range include "trellis.parents" . | fromYaml }}
 {{- $names = append $names (printf "%s.%s" .resource .group) }}
+{{- end }}
+{{- range (include "trellis.declared" . | fromJson).items }}
+{{- if .derives }}{{ $names = append $names (printf "%s.%s" .resource .group) }}{{ end }}
 {{- end }}
 {{- toJson $names }}
 {{- end }}

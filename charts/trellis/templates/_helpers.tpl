@@ -54,11 +54,11 @@ alone does not switch every guard off. Only `resources` can be emptied that way.
 {{- include "trellis.fill" (list .Values (.Files.Get "files/defaults.yaml" | fromYaml)) }}
 {{- end }}
 
-{{/* The configuration, for templates that look into it. A list that was written as a map is a list here. */}}
-{{- define "trellis.config" -}}
-{{- $config := deepCopy (.Values.config | default dict) }}
+{{/* A configuration with no nulls, in which a list that was written as a map is a list. */}}
+{{- define "trellis.normalised" -}}
+{{- $config := deepCopy (. | default dict) }}
 {{- include "trellis.dropNulls" $config }}
-{{- range $section, $field := dict "companions" "name" "rules" "name" "defaults" "name" }}
+{{- range $section, $field := dict "parents" "kind" "companions" "name" "rules" "name" "defaults" "name" }}
 {{- $entries := get $config $section }}
 {{- if kindIs "map" $entries }}
 {{- $items := list }}
@@ -67,6 +67,21 @@ alone does not switch every guard off. Only `resources` can be emptied that way.
 {{- end }}
 {{- end }}
 {{- toJson $config }}
+{{- end }}
+
+{{/* The configuration, for templates that look into it. It is worked out once, since it can be large. */}}
+{{- define "trellis.config" -}}
+{{- if not (hasKey .Values "_config") }}{{ $_ := set .Values "_config" (include "trellis.normalised" .Values.config) }}{{ end }}
+{{- .Values._config }}
+{{- end }}
+
+{{/* The configuration, as Trellis is given it. */}}
+{{- define "trellis.configFile" -}}
+{{- with (include "trellis.formerParents" . | fromJson).items }}
+{{- toYaml (set (deepCopy $.Values.config) "formerParents" .) }}
+{{- else }}
+{{- toYaml .Values.config }}
+{{- end }}
 {{- end }}
 
 {{/* The parent kinds, by the name of their switch under `crds`. */}}

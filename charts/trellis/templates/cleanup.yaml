@@ -49,6 +49,22 @@ rules:
     resources: [{{ .resource }}]
     verbs: [get, list, patch]
   {{- end }}
+  {{- $kinds := list }}
+  {{- range (include "trellis.declared" . | fromJson).items }}
+  {{- if and .hasCompanions .isCustom }}{{ $kinds = append $kinds . }}{{ end }}
+  {{- end }}
+  {{- range (include "trellis.formerParents" . | fromJson).items }}
+  {{- $kinds = append $kinds (include "trellis.declaredKind" (list $ .) | fromJson) }}
+  {{- end }}
+  {{- range $kinds }}
+  - apiGroups: [{{ quote .group }}]
+    resources: [{{ .resource }}]
+    verbs: [get, list, patch]
+  {{- end }}
+  # To take the gate's label off.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -62,6 +78,10 @@ kind: Role
 {{ $first }}
 rules:
   {{- include "trellis.leaseRules" "get, update" | nindent 2 }}
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [trellis]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

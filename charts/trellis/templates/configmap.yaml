@@ -4,4 +4,4 @@ kind: ConfigMap
 {{ include "trellis.metadata" (list . "trellis") }}
 data:
   config.yaml: |
-    {{- toYaml .Values.config | nindent 4 }}
+    {{- include "trellis.configFile" . | nindent 4 }}

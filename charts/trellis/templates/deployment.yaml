@@ -26,7 +26,7 @@ spec:
       labels:
         {{- merge (include "trellis.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       annotations:
-        {{- merge (dict "checksum/config" (toYaml .Values.config | sha256sum)) .Values.podAnnotations | toYaml | nindent 8 }}
+        {{- merge (dict "checksum/config" (include "trellis.configFile" . | sha256sum)) .Values.podAnnotations | toYaml | nindent 8 }}
     spec:
       {{- include "trellis.pod" . | nindent 6 }}
       serviceAccountName: trellis

@@ -1,6 +1,7 @@
 {{- include "trellis.defaults" . -}}
 {{- $on := include "trellis.features" . | fromYaml }}
 {{- $parents := include "trellis.parents" . | fromYaml }}
+{{- $declared := (include "trellis.declared" . | fromJson).items }}
 {{- $companions := include "trellis.companionResources" . | fromYaml }}
 
 {{- if and .Values.guards.companions $companions }}
@@ -15,7 +16,7 @@
     {{- include "trellis.notExempt" . | nindent 4 }}
     - name: is-companion
       expression: >-
-        ['trellis.garden/parent', 'trellis.garden/definition'].exists(key, key in oldObject.metadata.?annotations.orValue({}))
+        {{- include "trellis.claims" "oldObject" | nindent 8 }}
   variables:
     {{- include "trellis.guardVariables" . | nindent 4 }}
     {{- include "trellis.changedMarks" . | trim | nindent 4 }}
@@ -25,14 +26,16 @@
     - name: changedOwnKeys
       expression: >-
         variables.changedMarks +
-        variables.changedLabels.filter(key, key in variables.oldAnnotations[?'trellis.garden/labels'].orValue('').split(',')) +
-        variables.changedAnnotations.filter(key,
-          key in variables.oldAnnotations[?'trellis.garden/annotations'].orValue('').split(',') &&
+        variables.oldAnnotations[?'trellis.garden/labels'].orValue('').split(',').filter(key,
+          variables.labels[?key] != variables.oldLabels[?key]) +
+        variables.oldAnnotations[?'trellis.garden/annotations'].orValue('').split(',').filter(key,
+          variables.annotations[?key] != variables.oldAnnotations[?key] &&
           !(key in ['trellis.garden/keep', 'namespace.gardener.cloud/keep-after-project-deletion']))
-    # A Namespace's spec holds only finalizers. Controllers add to an account's lists of Secrets.
+    # A Namespace's spec holds only finalizers. Controllers add to an account's lists of Secrets. The fields of a
+    # shared companion have a webhook as their guard.
     - name: changedFields
       expression: >-
-        request.resource.group == '' && request.resource.resource == 'namespaces' ? [] :
+        variables.isNamespace || 'trellis.garden/shared' in variables.oldLabels ? [] :
         (object.filter(field, !(field in oldObject)) +
          oldObject.filter(field, !(field in object) || object[field] != oldObject[field])).filter(field,
           !(field in ['apiVersion', 'kind', 'metadata', 'status']) &&
@@ -82,19 +85,30 @@
   variables:
     {{- include "trellis.guardVariables" . | nindent 4 }}
     {{- include "trellis.changedMarks" . | trim | nindent 4 }}
+    - name: claims
+      expression: >-
+        {{- include "trellis.claims" "object" | nindent 8 }}
+    - name: claimed
+      expression: >-
+        oldObject != null &&
+        {{- include "trellis.claims" "oldObject" | nindent 8 }}
   validations:
-    - expression: variables.changedMarks == [] || variables.trusted
+    - expression: >-
+        !(variables.isNamespace || variables.claims || variables.claimed) || variables.changedMarks == [] || variables.trusted
       reason: Forbidden
       messageExpression: >-
-        variables.changedMarks[0] + ' is a mark of Trellis, so it cannot be changed or set: leave it as it is, and remove it from a copy'
+        variables.changedMarks[0] + ' is a mark of Trellis, so it cannot be changed or set: leave it as it is'
 {{- end }}
 
 {{- if and .Values.guards.pauseAndKeep $on.derive }}
+{{- range $declared }}
+{{- if .derives }}{{ $_ := set $marked .group (append (get $marked .group | default list) .resource | uniq) }}{{ end }}
+{{- end }}
 {{ include "trellis.guard" (list . "trellis-pause-and-keep") }}
   matchConstraints:
     resourceRules:
       {{- include "trellis.guardRules" (list $marked "CREATE, UPDATE") | trim | nindent 6 }}
-      {{- with include "trellis.parentRules" (list . "DELETE") }}
+      {{- with include "trellis.deletionRules" . }}
       {{- . | trim | nindent 6 }}
       {{- end }}
   matchConditions:
@@ -139,7 +153,8 @@
     {{- include "trellis.guardVariables" . | nindent 4 }}
     - name: claims
       expression: >-
-        variables.labels.filter(key, variables.oldLabels[?key] != variables.labels[?key] && (
+        ['project_cr', 'app', 'project.gardener.cloud/name', 'gardener.cloud/role'].filter(key,
+          key in variables.labels && variables.oldLabels[?key] != variables.labels[?key] && (
           {{- if $kubexcloud }}
           key == 'project_cr' || (key == 'app' && variables.labels[key] == 'kxc' && 'project_cr' in variables.labels) ||
           {{- end }}
@@ -167,6 +182,12 @@
 {{- $_ := set $confirmed $parent.group (append (get $confirmed $parent.group | default list) $parent.resource) }}
 {{- end }}
 {{- end }}
+{{- range $declared }}
+{{- if and .derives .isCustom }}{{ $crds = append $crds .name }}{{ end }}
+{{- if and .derives .hasHomes }}
+{{- $_ := set $confirmed .group (append (get $confirmed .group | default list) .resource) }}
+{{- end }}
+{{- end }}
 
 {{- if and .Values.guards.crdDeletion $crds }}
 {{ include "trellis.guard" (list . "trellis-crd-deletion") }}
@@ -189,7 +210,7 @@
   matchConstraints:
     resourceRules:
       {{- range $group, $resources := $confirmed }}
-      - apiGroups: [{{ $group }}]
+      - apiGroups: [{{ quote $group }}]
         apiVersions: ["*"]
         operations: [DELETE]
         resources: {{ toJson $resources }}

@@ -1,6 +1,7 @@
 {{- include "trellis.defaults" . -}}
 {{- $on := include "trellis.features" . | fromYaml }}
-{{- $companions := include "trellis.companionResources" . | fromYaml -}}
+{{- $companions := include "trellis.companionResources" . | fromYaml }}
+{{- $sources := include "trellis.sourceRules" . | fromJson -}}
 apiVersion: v1
 kind: ServiceAccount
 {{ include "trellis.metadata" (list . "trellis") }}
@@ -21,6 +22,28 @@ rules:
     resources: [{{ .resource }}/status]
     verbs: [patch]
   {{- end }}
+  {{- end }}
+  {{- range (include "trellis.declared" . | fromJson).items }}
+  {{- if .derives }}
+  - apiGroups: [{{ quote .group }}]
+    resources: [{{ .resource }}]
+    verbs: [get, list, watch, patch]
+  {{- if or .isCustom .isNamespace }}
+  - apiGroups: [{{ quote .group }}]
+    resources: [{{ .resource }}/status]
+    verbs: [patch]
+  {{- end }}
+  {{- end }}
+  {{- end }}
+  {{- range (include "trellis.formerParents" . | fromJson).items }}
+  {{- $kind := include "trellis.declaredKind" (list $ .) | fromJson }}
+  - apiGroups: [{{ quote $kind.group }}]
+    resources: [{{ $kind.resource }}]
+    verbs: [get, list, patch]
+  {{- end }}
+  {{- with get $sources "" }}
+  # Inputs and sources of copies that have no namespace, or may be in any.
+  {{- toYaml . | nindent 2 }}
   {{- end }}
   {{- if (include "trellis.parents" . | fromYaml).shoots.enabled }}
   # What a Shoot is held against.
@@ -67,12 +90,13 @@ rules:
     resources: {{ toJson $resources }}
     verbs: [get, list, watch, create, patch, delete]
   {{- end }}
-  {{- range $definition := (include "trellis.definitions" . | fromJson).items }}
-  {{- if $definition.object }}
-  {{- with include "trellis.grantRules" $definition }}
-  {{- . | trim | nindent 2 }}
+  {{- $definitions := (include "trellis.definitions" . | fromJson).items }}
+  {{- $further := list }}
+  {{- range $definitions }}
+  {{- if or .object .copy }}{{ $further = append $further (include "trellis.furtherRules" (list . $definitions) | trim) }}{{ end }}
   {{- end }}
-  {{- end }}
+  {{- range compact $further | uniq }}
+  {{- . | nindent 2 }}
   {{- end }}
   {{- end }}
   {{- $rules := list }}
@@ -109,12 +133,28 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 {{ include "trellis.metadata" (list . "trellis") }}
 {{ include "trellis.binding" (list . "Role" "trellis" "trellis") }}
+{{- range $namespace, $rules := omit $sources "" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "trellis.clusterMetadata" (list $ "trellis-inputs") }}
+  namespace: {{ quote $namespace }}
+rules:
+  {{- toYaml $rules | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ include "trellis.clusterMetadata" (list $ "trellis-inputs") }}
+  namespace: {{ quote $namespace }}
+{{ include "trellis.binding" (list $ "Role" "trellis-inputs" "trellis") }}
+{{- end }}
 {{- if or $on.clusterIdentity $on.identityDelivery $on.seedIdentity }}
+{{- $identityNamespace := .Values.config.clusterIdentityNamespace | default "kube-system" | quote }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 {{ include "trellis.clusterMetadata" (list . "trellis-cluster-identity") }}
-  namespace: kube-system
+  namespace: {{ $identityNamespace }}
 rules:
   - apiGroups: [""]
     resources: [configmaps]
@@ -127,7 +167,7 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 {{ include "trellis.clusterMetadata" (list . "trellis-cluster-identity") }}
-  namespace: kube-system
+  namespace: {{ $identityNamespace }}
 {{ include "trellis.binding" (list . "Role" "trellis-cluster-identity" "trellis") }}
 {{- end }}
 ---

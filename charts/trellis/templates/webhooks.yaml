@@ -4,7 +4,12 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 {{ include "trellis.registrationMetadata" . }}
 webhooks:
+  {{- include "trellis.gateWebhook" . | nindent 2 }}
   {{- include "trellis.parentsWebhook" (list . "mutate") | nindent 2 }}
+  {{- include "trellis.declaredWebhooks" (list . "mutate") | trim | nindent 2 }}
+  {{- if and $on.derive .Values.guards.companions }}
+  {{- include "trellis.sharedWebhook" . | nindent 2 }}
+  {{- end }}
   {{- if $on.workloads }}
   {{- $managers := list "cloud-controller-manager" "kube-controller-manager" }}
   {{- include "trellis.workloadWebhook" (dict "root" . "name" "controller-managers" "resource" "deployments" "names" $managers "provider" "aws") | nindent 2 }}
@@ -21,7 +26,8 @@ kind: ValidatingWebhookConfiguration
 {{ include "trellis.registrationMetadata" . }}
 webhooks:
   {{- include "trellis.parentsWebhook" (list . "validate") | nindent 2 }}
-  {{- $deletions := include "trellis.parentRules" (list . "DELETE") }}
+  {{- include "trellis.declaredWebhooks" (list . "validate") | trim | nindent 2 }}
+  {{- $deletions := include "trellis.deletionRules" . }}
   {{- if and $on.derive $deletions }}
   # Records that the companions are to be kept. No other deletion waits for Trellis to answer.
   - name: orphan.trellis.garden

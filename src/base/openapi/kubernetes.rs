@@ -26,6 +26,11 @@ pub(super) fn definition(name: &str) -> Option<Schema<'static>> {
         .map(|(json, parsed)| Schema(parsed.get_or_init(|| serde_json::from_str(json).unwrap_or_default())))
 }
 
+/// Every kind that Kubernetes itself serves.
+pub fn kinds() -> impl Iterator<Item = ApiKind> {
+    TABLE.keys().filter_map(|name| name.rsplit_once('/')).map(|(version, kind)| ApiKind::new(version, kind))
+}
+
 /// `Ok(None)` for a custom kind. It fails if the group is Kubernetes's own, and has no such kind.
 pub fn of_kubernetes(kind: &ApiKind) -> Result<Option<Schema<'static>>, Mistake> {
     if let Some(schema) = definition(&format!("{}/{}", kind.api_version, kind.kind)) {

@@ -5,7 +5,7 @@ mod kubernetes;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 
-pub use self::kubernetes::{RELEASE, of_kubernetes};
+pub use self::kubernetes::{RELEASE, kinds, of_kubernetes};
 use super::{Object, Quantity, Quoted, closest};
 
 /// Stands for a text that an expression will give. Only its type is checked.

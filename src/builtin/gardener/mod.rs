@@ -65,7 +65,7 @@ pub(super) fn register_hooks(settings: &Arc<Settings>, catalog: &mut Catalog) {
     }
     let delivers_identity = settings.derive && seed::SEED_IDENTITY_GROUP.applies(settings);
     if delivers_identity {
-        catalog.cluster_hooks.push(Box::new(seed::IdentityDelivery));
+        catalog.cluster_hooks.push(Box::new(seed::IdentityDelivery(settings.clone())));
     }
     if delivers_identity || settings.has_shoot_identities() {
         catalog.singletons.push(Arc::new(seed::ClusterIdentity(settings.clone())));

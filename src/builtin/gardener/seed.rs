@@ -30,7 +30,7 @@ pub struct ClusterIdentity(pub Arc<Settings>);
 
 impl Singleton for ClusterIdentity {
     fn id(&self) -> ObjectRef {
-        of_cluster()
+        of_cluster(&self.0)
     }
 
     fn is_eager(&self) -> bool {
@@ -43,18 +43,18 @@ impl Singleton for ClusterIdentity {
         let by_default = || inputs.found(&NAMESPACE.named(None, "kube-system"))?.uid();
         let value = earlier.and_then(value_of).or(configured).or_else(by_default)?;
         let origin = earlier.and_then(|earlier| earlier.text("/data/origin")).unwrap_or("seed");
-        Some(config_map("kube-system", value, origin))
+        Some(config_map(self.0.identity_namespace(), value, origin))
     }
 
     fn permissions(&self) -> Vec<Permission> {
         let needs =
             [Permission::new(&["create"], &CONFIG_MAPS), Permission::new(&["get"], &CONFIG_MAPS).named(NAME)];
-        needs.map(|permission| permission.within(Reach::Namespace("kube-system"))).into()
+        needs.map(|permission| permission.within(Reach::Namespace(self.0.identity_namespace().into()))).into()
     }
 }
 
 /// The Secret and the ManagedResource in `garden` that carry that identity.
-pub struct IdentityDelivery;
+pub struct IdentityDelivery(pub Arc<Settings>);
 
 impl ClusterHook for IdentityDelivery {
     fn writes(&self) -> Vec<Resource> {
@@ -71,7 +71,7 @@ impl ClusterHook for IdentityDelivery {
         let is_usable = |home: &Value| !home.is_deleting() && !marks::is_pending(home);
         let is_due = inputs.found(&NAMESPACE.named(None, GARDEN)).is_some_and(is_usable)
             && context.apis.serves(&MANAGED_RESOURCE);
-        match is_due.then(|| inputs.found(&of_cluster())).flatten().map(seed_companions) {
+        match is_due.then(|| inputs.found(&of_cluster(&self.0))).flatten().map(seed_companions) {
             None => ClusterPlan::default(),
             Some(companions) if companions.is_empty() => withdraw(inputs),
             Some(companions) => deliver(&companions, inputs),

@@ -193,12 +193,22 @@ impl Settings {
         self.builtins.readvertiser && self.has_aws_balancer() && !self.aws.readvertiser_image.is_empty()
     }
 
+    /// The namespace of the ConfigMap with this cluster's own identity.
+    pub fn identity_namespace(&self) -> &str {
+        if self.cluster_identity_namespace.is_empty() {
+            "kube-system"
+        } else {
+            &self.cluster_identity_namespace
+        }
+    }
+
     pub fn has_backup(&self) -> bool {
         self.seed.provider == "aws" && !self.aws.backup.secret_name.is_empty()
     }
 
     pub(in crate::builtin) fn check_gardener(&self, problems: &mut Problems) {
         problems.format_if_set("clusterIdentity", &self.cluster_identity, &WORD);
+        problems.format_if_set("clusterIdentityNamespace", &self.cluster_identity_namespace, &names::LABEL);
         problems.format_if_set("shoots.defaultDomain", &self.shoots.default_domain, &DOMAIN);
         problems.format_if_set("shoots.internalDomain", &self.shoots.internal_domain, &DOMAIN);
         let gateway = &self.shoots.ingress_gateway;

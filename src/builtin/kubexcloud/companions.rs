@@ -17,6 +17,7 @@ const PROJECT: &str = "project_cr";
 pub const HOME: Home = Home {
     is_written: true,
     evidence,
+    adopt: None,
     claiming_labels: &[APP, PROJECT],
     claiming_annotations: &[],
     residents: None,

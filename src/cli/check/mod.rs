@@ -5,6 +5,7 @@ mod output;
 mod parallel;
 pub(super) mod reading;
 pub(super) mod session;
+mod stored;
 
 use std::{path::PathBuf, process::ExitCode};
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::stored::as_stored;
 use crate::{
     base::{
         Object, ObjectRef, set,
@@ -97,6 +98,11 @@ impl Reading<'_> {
         let is_unset = metadata["namespace"].is_null() || metadata["namespace"] == "";
         if let Some(namespace) = self.namespace.filter(|_| kind.namespaced && is_unset) {
             set(parent, &["metadata", "namespace"], namespace);
+        } else if kind.is_declared() && kind.namespaced && is_unset {
+            // Such a kind has no rule of its own that would ask for one.
+            set(parent, &["metadata", "namespace"], "default");
+        } else if kind.is_namespace() && !parent.name().is_empty() {
+            *parent = as_stored(parent.take(), None);
         }
     }
 }

@@ -9,12 +9,13 @@ use std::{
 };
 
 use json_patch::PatchOperation;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     offline::OfflineApis,
     parallel,
     reading::{Contents, Parent, Reading},
+    stored::{adopt_server_fields, as_stored},
 };
 use crate::{
     base::{
@@ -29,7 +30,7 @@ use crate::{
         },
     },
     cli::{
-        CommandError, ConfigOptions,
+        CommandError, ConfigOptions, DEFAULT_NAMESPACE,
         manifests::{InputFiles, Piece},
         printable,
     },
@@ -54,8 +55,11 @@ pub struct Sources {
     /// The user who creates the objects, for a Project's owner and your own companions, rules and defaults
     #[arg(long, value_name = "USER", visible_alias = "as")]
     creator: Option<String>,
+    /// A group of that user. Give it once for each group
+    #[arg(long, value_name = "GROUP")]
+    as_group: Vec<String>,
     /// Trellis's own namespace
-    #[arg(long, value_name = "NS", default_value = "trellis-system", value_parser = label)]
+    #[arg(long, value_name = "NS", default_value = DEFAULT_NAMESPACE, value_parser = label)]
     trellis_namespace: String,
     /// Pass over documents without apiVersion or kind in named files too, as in folders
     #[arg(long)]
@@ -79,6 +83,10 @@ pub struct Session<'a> {
     projects: HashMap<String, String>,
     /// The CloudProfiles and NamespacedCloudProfiles in the files. Of two with one name, the first.
     profiles: BTreeMap<ObjectRef, Arc<Value>>,
+    /// The objects in the files that the configuration has as inputs or copies.
+    readable: BTreeMap<ObjectRef, Arc<Value>>,
+    /// The requester's `userInfo`.
+    pub user: Option<Value>,
     stored: Option<BTreeMap<ObjectRef, Value>>,
     is_one_document: bool,
 }
@@ -90,6 +98,12 @@ pub struct Judged {
     pub verdict: Verdict,
     /// How many of the violations, at the front, are unknown fields.
     pub unknown: usize,
+}
+
+pub struct Family {
+    pub kind: Arc<ParentKind>,
+    pub parent: Value,
+    pub desired: Desired,
 }
 
 impl<'a> Session<'a> {
@@ -109,12 +123,19 @@ impl<'a> Session<'a> {
             catalog,
             projects: HashMap::new(),
             profiles: BTreeMap::new(),
+            readable: BTreeMap::new(),
+            user: (sources.creator.is_some() || !sources.as_group.is_empty()).then(|| {
+                let groups: Vec<_> =
+                    sources.as_group.iter().map(String::as_str).chain(["system:authenticated"]).collect();
+                json!({"username": sources.creator, "groups": groups})
+            }),
             stored: None,
             is_one_document: false,
         };
         session.stored = old.map(|old| session.read_stored(old)).transpose()?;
         (session.projects, session.is_one_document) = session.survey(inputs)?;
         session.profiles = session.read_profiles(inputs)?;
+        session.readable = session.read_sources(inputs);
         if !session.config.companions.is_empty()
             || session.catalog.kinds.iter().any(|kind| !kind.added_policies.is_empty())
         {
@@ -175,6 +196,33 @@ impl<'a> Session<'a> {
             },
         )?;
         Ok(profiles)
+    }
+
+    /// Of two with one name, the first.
+    fn read_sources(&self, inputs: &InputFiles) -> BTreeMap<ObjectRef, Arc<Value>> {
+        let may_have_one = |piece: &Piece| {
+            self.catalog.sources.iter().any(|source| piece.text().contains(&*source.resource.kind.kind))
+        };
+        let mut readable = BTreeMap::new();
+        for contents in inputs.pieces().flatten().filter(may_have_one).map(|piece| self.read(&piece)) {
+            for object in
+                contents.others.into_iter().chain(contents.parents.into_iter().map(|parent| parent.value))
+            {
+                let is_namespaced = self.apis.is_namespaced(&ObjectRef::of(&object).kind) == Some(true);
+                let object = as_stored(
+                    object,
+                    is_namespaced.then(|| self.sources.namespace.as_deref().unwrap_or("default")),
+                );
+                if self.catalog.is_source(&ObjectRef::of(&object)) {
+                    readable.entry(ObjectRef::of(&object)).or_insert(Arc::new(object));
+                }
+            }
+        }
+        readable
+    }
+
+    fn requester(&self) -> Option<&str> {
+        self.user.as_ref()?.text("/username")
     }
 
     /// A first pass, since a Shoot may come before its Project. Few documents need parsing for it.
@@ -286,13 +334,17 @@ impl<'a> Session<'a> {
             warnings.push("--old has no object of this name, so it was checked as a new one".into());
         }
         warnings.extend(self.rival(&kind, &given));
-        if violations.is_empty() && kind.has_defined_companions() {
-            let desired = self.derive(&kind, &mut given.clone(), &BTreeMap::new());
-            violations.extend(
-                desired.failed.iter().filter(|failure| !is_builtin(&failure.definition)).map(|failure| {
-                    Violation { message: self.config.explain(failure), ..failure.violation() }
-                }),
-            );
+        if violations.is_empty() && (kind.has_defined_companions() || self.catalog.namespace_kind().is_some())
+        {
+            for Family { desired, .. } in self.families(&kind, given.clone(), &BTreeMap::new()) {
+                let failures = desired
+                    .refusals()
+                    .filter(|failure| kind.is_declared() || !is_builtin(&failure.definition));
+                violations.extend(failures.map(|failure| Violation {
+                    message: self.config.explain(failure),
+                    ..failure.violation()
+                }));
+            }
         }
         Judged { kind, object: given, verdict: Verdict { violations, warnings }, unknown }
     }
@@ -308,17 +360,19 @@ impl<'a> Session<'a> {
             &ParentObject::from_tree(Cow::Borrowed(given)),
             old.map(Cow::Borrowed).map(ParentObject::from_tree),
         );
-        let (namespace, creator) = (given.namespace().unwrap_or_default(), self.sources.creator.as_deref());
+        let (namespace, creator) = (given.namespace().unwrap_or_default(), self.requester());
+        let user = self.user.as_ref().map(|user| ParentObject::from_tree(Cow::Borrowed(user)));
         self.inputs(kind, given).resolve_offline(
+            &self.readable,
             |_, _| None,
             |inputs| {
+                let new = ReviewInput::new(object, namespace, inputs);
                 let input = ReviewInput {
-                    object,
                     old: old.as_ref(),
-                    namespace,
                     creator,
                     name_entropy: object.text(),
-                    inputs,
+                    user: user.as_ref(),
+                    ..new
                 };
                 (kind.verdict(&input), kind.defaults(&input))
             },
@@ -334,13 +388,29 @@ impl<'a> Session<'a> {
         ))
     }
 
-    /// Completes `parent` with what admission would have added by now.
-    pub fn derive(
+    /// What the create of a parent gives: its own family, and then that of each Namespace in it.
+    pub fn families(
         &self,
-        kind: &ParentKind,
-        parent: &mut Value,
+        kind: &Arc<ParentKind>,
+        mut parent: Value,
         known: &BTreeMap<ObjectRef, Value>,
-    ) -> Desired {
+    ) -> Vec<Family> {
+        let (desired, mut homes) = (self.derive(kind, &mut parent, known), Vec::new());
+        if let Some(namespace_kind) = self.catalog.namespace_kind() {
+            for home in desired.companions.iter().filter(|companion| companion.id.is_namespace()) {
+                let namespace = marks::as_stored_namespace(home, kind, &parent);
+                homes.push(Family {
+                    kind: namespace_kind.clone(),
+                    desired: self.generate(namespace_kind, &namespace, known),
+                    parent: namespace,
+                });
+            }
+        }
+        [Family { kind: kind.clone(), parent, desired }].into_iter().chain(homes).collect()
+    }
+
+    /// Completes `parent` with what admission would have added by now.
+    fn derive(&self, kind: &ParentKind, parent: &mut Value, known: &BTreeMap<ObjectRef, Value>) -> Desired {
         if let Some(prefix) = parent.text("/metadata/generateName").filter(|_| parent.name().is_empty()) {
             let name = builtin::generated_name(prefix, &parent.to_string(), 63);
             set(parent, &["metadata", "name"], name);
@@ -348,11 +418,16 @@ impl<'a> Session<'a> {
         if !self.catalog.derives {
             return Desired::default();
         }
-        if let Some(creator) =
-            self.sources.creator.as_deref().filter(|_| parent.annotation(marks::CREATED_BY).is_none())
+        if let Some(creator) = self
+            .requester()
+            .filter(|_| kind.records_creator() && parent.annotation(marks::CREATED_BY).is_none())
         {
             set(parent, &["metadata", "annotations", marks::CREATED_BY], creator);
         }
+        self.generate(kind, parent, known)
+    }
+
+    fn generate(&self, kind: &ParentKind, parent: &Value, known: &BTreeMap<ObjectRef, Value>) -> Desired {
         let find = |id: &ObjectRef, inputs: &Inputs| match self
             .catalog
             .singletons
@@ -360,30 +435,17 @@ impl<'a> Session<'a> {
             .find(|singleton| singleton.id() == *id)
         {
             Some(singleton) => singleton.object(None, inputs),
-            None => known.get(id).cloned(),
+            None => known.get(id).filter(|_| !self.readable.contains_key(id)).cloned(),
         };
         let (own_namespace, apis) = (&self.sources.trellis_namespace, &self.apis);
-        let desired = self
-            .inputs(kind, parent)
-            .resolve_offline(find, |inputs| kind.derive(parent, &Context { own_namespace, apis, inputs }));
-        if *kind.api() == SHOOT && self.project_of(parent).is_none() && desired.home.is_none() {
+        let desired = self.inputs(kind, parent).resolve_offline(&self.readable, find, |inputs| {
+            kind.derive(parent, &Context { own_namespace, apis, inputs })
+        });
+        if *kind.api() == SHOOT && self.project_of(parent).is_none() && desired.homes.is_none() {
             let message = "its companions need its project: add the Project to the input, or pass --project";
             let waiting = vec![DefinitionProblem::new("", message)];
             return Desired { waiting, ..Desired::default() };
         }
         desired
-    }
-}
-
-/// A manifest in git lacks what a cluster wrote into the stored object, and `kubectl apply` keeps that.
-fn adopt_server_fields(manifest: &mut Value, stored: &Value) {
-    let came_from_cluster = stored.uid().is_some() || stored.text("/metadata/creationTimestamp").is_some();
-    if !came_from_cluster || !manifest["metadata"].is_object() {
-        return;
-    }
-    for field in ["uid", "resourceVersion", "creationTimestamp", "deletionTimestamp"] {
-        if manifest["metadata"][field].is_null() && !stored["metadata"][field].is_null() {
-            set(manifest, &["metadata", field], stored["metadata"][field].clone());
-        }
     }
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    base::{Object, ObjectRef, Quantity, SECRET, managed_fields::MANAGER},
+    base::{NAME_LABEL, Object, ObjectRef, Quantity, SECRET, managed_fields::MANAGER},
     model::{drift::covers, marks::is_mark},
 };
 
@@ -79,7 +79,7 @@ fn compare(path: &str, live: &Value, wanted: &Value, owned: &[&Value], changes: 
 }
 
 fn is_automatic(key: &str) -> bool {
-    is_mark(key) || key == "kubernetes.io/metadata.name"
+    is_mark(key) || key == NAME_LABEL
 }
 
 /// The API server stores `1000m` as `1`.

@@ -6,24 +6,28 @@ use std::{collections::BTreeMap, process::ExitCode};
 
 use clap::Args;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use self::fields::FieldChange;
 use super::{
-    ClusterOptions, ConfigOptions, Outcome, block_on,
+    ClusterOptions, ConfigOptions, Outcome,
+    audit::Breach,
+    block_on, installed,
     status::{Entry, Format, is_abandoned, unread_note},
+    take_survey,
 };
 use crate::{
     base::Object,
     config::Config,
     model::{Action, Companion, marks, plan::prune::PruneAction, state::State},
-    runtime::survey::{ParentReport, Survey},
+    runtime::survey::{ParentReport, Scope, Survey},
 };
 
 /// Show what a configuration would create, adopt, change and prune in a cluster
 ///
 /// It stores nothing, and works before Trellis is installed. It exits with 0 if nothing would change, 1 if
-/// something would change or fail, and 2 on an error. The values of Secrets are never shown.
+/// something would change or fail, and 2 on an error. It also lists the parents that break your rules, which counts
+/// as a change if the rule is new or differs from the installed one. The values of Secrets are never shown.
 #[derive(Args)]
 pub struct Options {
     #[command(flatten)]
@@ -43,6 +47,11 @@ struct Plan {
     /// What waits, or is left as it is.
     notes: Vec<Remark>,
     warnings: Vec<String>,
+    /// The user's rules that stored parents break.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    violations: Vec<Breach>,
+    #[serde(skip)]
+    examined: usize,
 }
 
 #[derive(Serialize)]
@@ -53,6 +62,9 @@ struct Change {
     entry: Entry,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     fields: Vec<FieldChange>,
+    /// The inputs that its definition has read, or the source that it is a copy of.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    inputs: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -68,13 +80,21 @@ pub fn run(options: Options) -> Outcome {
     let config = options.config.load()?;
     block_on(async {
         let api = options.cluster.connect().await?;
-        let survey = options.cluster.survey(&api, &config).await?;
+        let scope = Scope { companions: true, rules: !config.rules.is_empty(), ..Scope::default() };
+        let survey = take_survey(&api, &config, &options.cluster.namespace, scope).await?;
         let mut plan = Plan::new(&survey, &config);
         for (parent, refusal) in survey.refusals(&api, &options.cluster.namespace).await {
             plan.failures.push(Remark::new(parent, refusal));
         }
         options.output.print(&plan, lines)?;
-        Ok(ExitCode::from(u8::from(!plan.changes.is_empty() || !plan.failures.is_empty())))
+        let installed = installed::config(&api, &options.cluster.namespace)
+            .await
+            .map(|installed| installed.rules)
+            .unwrap_or_default();
+        let mut new_rules =
+            config.rules.iter().filter(|rule| installed.iter().all(|old| json!(old) != json!(rule)));
+        let breaks_anew = new_rules.any(|rule| plan.violations.iter().any(|breach| breach.rule == rule.name));
+        Ok(ExitCode::from(u8::from(!plan.changes.is_empty() || !plan.failures.is_empty() || breaks_anew)))
     })
 }
 
@@ -83,6 +103,10 @@ impl Plan {
         let unread = unread_note(&survey.unread);
         let mut plan =
             Self { warnings: config.warnings().into_iter().chain(unread).collect(), ..Self::default() };
+        let broken = survey.broken.iter().filter(|(_, violation)| violation.rule.is_some());
+        plan.violations =
+            broken.map(|(parent, violation)| Breach::new(parent, violation, config.mode)).collect();
+        plan.examined = survey.examined;
         for parent in survey.parents.iter().filter(|parent| !parent.object.is_deleting()) {
             plan.add_parent(parent, config);
         }
@@ -146,7 +170,9 @@ impl Plan {
     }
 
     fn add(&mut self, parent: &ParentReport, action: &'static str, entry: Entry, fields: Vec<FieldChange>) {
-        self.changes.push(Change { parent: parent.key.to_string(), action, entry, fields });
+        let inputs = parent.desired.inputs.iter().filter(|input| input.definition == entry.definition);
+        let inputs = inputs.map(|input| input.object.clone()).collect();
+        self.changes.push(Change { parent: parent.key.to_string(), action, entry, fields, inputs });
     }
 }
 
@@ -163,6 +189,7 @@ fn lines(plan: &Plan) -> Vec<String> {
         *counts.entry(change.action).or_default() += 1;
         let lines = by_parent.entry(&change.parent).or_default();
         lines.push(format!("  {:<7} {}", change.action, change.entry));
+        lines.extend(change.inputs.iter().map(|input| format!("            from {input}")));
         lines.extend(change.fields.iter().map(|field| format!("            {field}")));
     }
     for (word, remarks) in [("fail", &plan.failures), ("note", &plan.notes)] {
@@ -170,9 +197,20 @@ fn lines(plan: &Plan) -> Vec<String> {
             by_parent.entry(&remark.parent).or_default().push(format!("  {word:<7} {}", remark.message));
         }
     }
+    for breach in &plan.violations {
+        by_parent.entry(&breach.parent).or_default().push(format!("  breaks  {breach}"));
+    }
     counts.extend((!plan.failures.is_empty()).then_some(("fail", plan.failures.len())));
     let counts: Vec<_> = counts.iter().map(|(action, count)| format!("{count} to {action}")).collect();
-    let summary = if counts.is_empty() { "Nothing would change".into() } else { counts.join(", ") };
+    let changes = counts.join(", ");
+    let summary = match Breach::count_parents(&plan.violations) {
+        0 if changes.is_empty() => "Nothing would change".into(),
+        0 => changes,
+        breaking if changes.is_empty() => {
+            format!("{breaking} of {} parents break a rule. No companion would change", plan.examined)
+        }
+        breaking => format!("{breaking} of {} parents break a rule. {changes}", plan.examined),
+    };
     let parents =
         by_parent.into_iter().flat_map(|(parent, lines)| [parent.to_owned()].into_iter().chain(lines));
     let warnings = plan.warnings.iter().map(|warning| format!("warning: {warning}"));

@@ -2,6 +2,8 @@
 //!
 //! The parent is an invalid one. That a valid one passes would not show that anybody was asked.
 
+use std::sync::Arc;
+
 use serde_json::json;
 
 use super::{Fault, Finding, Installation, Problem, UPGRADE, unchecked};
@@ -17,7 +19,14 @@ const NAME: &str = "trellis.doctor";
 
 pub async fn dry_run(installation: &Installation<'_>, registrations: &[Registration]) -> Finding {
     let mut finding = Ok("no enabled kind is served, so there is nothing to admit".into());
-    for kind in installation.catalog.admitted() {
+    let is_served = |kind: &&Arc<ParentKind>| installation.served.resource(kind.api()).is_some();
+    // Only a built-in kind is sure to refuse the probe, which says the most.
+    if let Some(declared) =
+        installation.catalog.admitted().find(is_served).filter(|first| first.is_declared())
+    {
+        return try_declared(installation, registrations, declared).await;
+    }
+    for kind in installation.catalog.admitted().filter(|kind| !kind.is_declared()) {
         let Some(resource) = installation.served.resource(kind.api()) else { continue };
         let metadata = json!({"name": NAME, "namespace": kind.namespaced.then_some("default")});
         let parent = json!({"apiVersion": kind.api().api_version, "kind": kind.api().kind, "metadata": metadata, "spec": {}});
@@ -37,7 +46,7 @@ async fn try_valid(installation: &Installation<'_>, registrations: &[Registratio
     let (kind, resource) = installation
         .catalog
         .admitted()
-        .filter(|kind| !kind.namespaced)
+        .filter(|kind| !kind.namespaced && !kind.is_declared())
         .find_map(|kind| Some((kind, installation.served.resource(kind.api())?)))?;
     let parent = kind.api().object(
         None,
@@ -55,6 +64,27 @@ async fn try_valid(installation: &Installation<'_>, registrations: &[Registratio
         Ok(_) => Ok(format!("the API server calls Trellis, which admitted a dry run of {}", kind.id)),
         Err(error) => judge(installation, registrations, kind, Some(error)),
     })
+}
+
+/// Nothing is known about a valid object of this kind. But mutating webhooks are called before the schema is checked,
+/// so any answer other than a failed call shows that Trellis can be reached.
+async fn try_declared(
+    installation: &Installation<'_>,
+    registrations: &[Registration],
+    kind: &ParentKind,
+) -> Finding {
+    let labels = kind.declaration.as_ref().map(|declared| &declared.selector.match_labels);
+    let parent = kind.api().object(
+        kind.namespaced.then_some("default"),
+        "trellis-doctor",
+        json!({"metadata": {"labels": labels}}),
+    );
+    match installation.api.dry_run().until(deadline()).create(&kind.resource, &parent).await {
+        Err(error) if !matches!(error.code(), Some(409 | 422)) => {
+            judge(installation, registrations, kind, Some(error))
+        }
+        _ => Ok(format!("no call to Trellis failed in a dry run of {}", kind.id)),
+    }
 }
 
 /// Longer than the API server waits for a webhook, so that its own error arrives.

@@ -88,6 +88,9 @@ fn key_rows(path: &str, schema: &Value) -> Vec<[String; 4]> {
     if schema["items"].is_object() {
         return key_rows(&format!("{path}[]"), &schema["items"]);
     }
+    if schema["additionalProperties"]["properties"].is_object() {
+        return key_rows(&format!("{path}.<name>"), &schema["additionalProperties"]);
+    }
     let properties = schema["properties"].as_object().into_iter().flatten();
     let rows = properties.flat_map(|(key, property)| {
         let path = format!("{path}.{key}");
@@ -114,8 +117,8 @@ fn configuration() {
     const HEADER: [&str; 4] = ["Key", "Type", "Default", "Meaning"];
     let introduction = "The file that `--config` names, and the chart's value `config`. Every top-level key is optional, \
         and null means unset. An unknown key or a bad value stops start-up with its path and line. Durations are \
-        written like `90s`, `2m` or `1h30m`. [Your own companions](../companions.md) explains `companions`, `rules` \
-        and `defaults`.";
+        written like `90s`, `2m` or `1h30m`. The [README](../../README.md#documentation) lists the guides \
+        that explain these keys.";
     let schema = Config::schema();
     let keys = schema["properties"].as_object().unwrap();
     let (plain, groups): (Vec<_>, Vec<_>) =

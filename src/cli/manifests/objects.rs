@@ -58,11 +58,18 @@ fn classify(catalog: &Catalog, value: Value) -> Found {
             && strsim::osa_distance(given.trim().to_lowercase().as_str(), &known.to_lowercase()) <= 2
     };
     let group = api_version.split('/').next().unwrap_or("");
-    let is_meant = |api: &&ApiKind| match (is_near(group, api.group()), is_near(kind, &api.kind)) {
-        (true, near_kind) => near_kind || kind.is_empty(),
-        (false, _) => api.kind == kind && !api_version.contains('/'),
+    let is_meant = |known: &&Arc<ParentKind>| {
+        let api = known.api();
+        match (is_near(group, api.group()), is_near(kind, &api.kind)) {
+            // Kubernetes's own groups and kinds are near each other, as `Job` and `Pod` are.
+            _ if known.is_declared() => {
+                ApiKind::new(api_version, kind).group() == api.group() && api.kind.eq_ignore_ascii_case(kind)
+            }
+            (true, near_kind) => near_kind || kind.is_empty(),
+            (false, _) => api.kind == kind && !api_version.contains('/'),
+        }
     };
-    match catalog.kinds.iter().map(|known| known.api()).find(is_meant) {
+    match catalog.kinds.iter().find(is_meant).map(|known| known.api()) {
         Some(meant) => {
             let (field, given, wanted) = if meant.kind == kind {
                 ("apiVersion", api_version, &meant.api_version)

@@ -7,14 +7,18 @@ use std::process::ExitCode;
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 
-pub(super) use self::tree::{Entry, is_abandoned};
-use self::tree::{Parent, Tree};
-use super::{ClusterOptions, ConfigOptions, Outcome, block_on, installed, print, printable};
-use crate::cli::CommandError;
+pub(super) use self::tree::{Entry, Exemption, Parent, Tree, is_abandoned};
+use super::{ClusterOptions, ConfigOptions, Outcome, block_on, print, printable, take_survey};
+use crate::{cli::CommandError, runtime::survey::Scope};
 
 /// Show parents and their companions in a cluster, each with its state
 #[derive(Args)]
 pub struct Options {
+    /// Only the parents of this name. It may also be a whole name as it is printed, such as Team.acme.example/web
+    name: Option<String>,
+    /// Only the parents with these labels, as in kubectl
+    #[arg(long, short = 'l', value_name = "SELECTOR")]
+    selector: Option<String>,
     #[command(flatten)]
     cluster: ClusterOptions,
     #[command(flatten)]
@@ -50,20 +54,24 @@ impl Format {
 pub fn run(options: Options) -> Outcome {
     block_on(async {
         let (api, namespace) = (options.cluster.connect().await?, &options.cluster.namespace);
-        let config = match options.config.is_given() {
-            true => options.config.load()?,
-            false => installed::config(&api, namespace).await.map_err(|fault| match fault {
-                installed::Fault::Missing(found) => {
-                    format!("{found}: name Trellis's namespace with --namespace, or give --config")
-                }
-                installed::Fault::Unread(found) | installed::Fault::Invalid(found) => found,
-            })?,
+        let config = options.config.load_or_installed(&api, namespace, "--namespace").await?;
+        let scope = Scope {
+            name: options.name.as_deref(),
+            labels: options.selector.as_deref(),
+            companions: true,
+            rules: false,
         };
-        let mut tree = Tree::new(options.cluster.survey(&api, &config).await?, &config);
+        let mut tree = Tree::new(take_survey(&api, &config, namespace, scope).await?, &config);
+        if options.name.is_some() || options.selector.is_some() {
+            tree.exceptions.retain(|one| {
+                tree.parents.iter().any(|parent| one.exception.parents.contains(&parent.parent))
+            });
+        }
+        let is_unknown = options.name.is_some() && tree.parents.is_empty() && tree.kept_namespaces.is_empty();
         if options.problems {
             tree.drop_ready();
         }
-        options.output.print(&tree, lines).map(|()| ExitCode::SUCCESS)
+        options.output.print(&tree, lines).map(|()| ExitCode::from(u8::from(is_unknown)))
     })
 }
 
@@ -75,6 +83,7 @@ fn lines(tree: &Tree) -> Vec<String> {
             .map(|kept| format!("Namespace {}  kept, from {}", kept.name, kept.parent)),
     );
     lines.extend(tree.overdue.iter().map(|sentence| format!("Overdue: {sentence}.")));
+    lines.extend(tree.exceptions.iter().map(ToString::to_string));
     lines.extend((!lines.is_empty()).then(String::new));
     lines.extend(unread_note(&tree.unread).map(|note| format!("Incomplete: {note}")));
     let counts: Vec<_> = tree.summary.iter().map(|(state, count)| format!("{count} {state}")).collect();
@@ -83,28 +92,30 @@ fn lines(tree: &Tree) -> Vec<String> {
     } else {
         format!("Parents: {}.", counts.join(", "))
     });
-    lines.push(match tree.sni_routes {
-        0 if tree.may_lack_routes => "Whether an SNI route is deployed is unknown.".into(),
-        0 => "No SNI route is deployed.".into(),
-        count => format!("SNI routes deployed: {count}."),
+    lines.extend(match tree.sni_routes {
+        0 if !tree.may_have_routes => None,
+        0 if tree.may_lack_routes => Some("Whether an SNI route is deployed is unknown.".into()),
+        0 => Some("No SNI route is deployed.".into()),
+        count => Some(format!("SNI routes deployed: {count}.")),
     });
     lines
 }
 
 /// One line, since a user with narrow rights is refused dozens of kinds.
 pub(super) fn unread_note(unread: &[String]) -> Option<String> {
-    let first = unread.first()?;
-    Some(format!("{} kinds could not be listed, such as {first}", unread.len()))
+    let some = unread.iter().take(3).cloned().collect::<Vec<_>>().join("; ");
+    (!unread.is_empty()).then(|| format!("{} kinds could not be listed, such as {some}", unread.len()))
 }
 
-fn parent_lines(parent: &Parent) -> Vec<String> {
+pub(super) fn parent_lines(parent: &Parent) -> Vec<String> {
     let companions = parent.companions.iter().map(|companion| {
         let detail = companion.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
         format!("{:<11} {}{detail}", companion.state, companion.entry)
     });
     let waiting = parent.waiting.iter().map(|message| format!("{:<11} {message}", "waiting"));
     let failed = parent.failed.iter().map(|message| format!("{:<11} {message}", "failed"));
-    let branches: Vec<_> = companions.chain(waiting).chain(failed).collect();
+    let inputs = parent.inputs.iter().map(|input| format!("{:<11} {input}", "input"));
+    let branches: Vec<_> = companions.chain(inputs).chain(waiting).chain(failed).collect();
     let drawn = branches
         .iter()
         .enumerate()

@@ -6,11 +6,13 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    base::{Object, ObjectRef},
+    base::{ApiKind, Object, ObjectRef},
+    builtin::gardener::shoot::SHOOT,
     config::Config,
+    definitions::Exception,
     model::{
-        Companion, DefinitionProblem, Progress, condition, is_builtin, marks, plan::prune::PruneAction,
-        state::State,
+        Companion, DefinitionProblem, InputUse, Progress, condition, is_builtin, marks,
+        plan::prune::PruneAction, state::State,
     },
     runtime::survey::{ParentReport, Survey},
 };
@@ -28,6 +30,68 @@ pub struct Tree {
     pub unread: Vec<String>,
     #[serde(skip)]
     pub may_lack_routes: bool,
+    /// There is a Shoot.
+    #[serde(skip)]
+    pub may_have_routes: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub exceptions: Vec<Exemption>,
+}
+
+#[derive(Serialize)]
+pub struct Exemption {
+    #[serde(flatten)]
+    pub exception: Exception,
+    pub ended: bool,
+}
+
+impl Exemption {
+    pub fn all(config: &Config) -> Vec<Self> {
+        let exemption = |exception: &Exception| Self {
+            ended: exception.has_ended(jiff::Timestamp::now()),
+            exception: exception.clone(),
+        };
+        config.exceptions.iter().map(exemption).collect()
+    }
+}
+
+impl fmt::Display for Exemption {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Exception { name, parents, rules, companions, reason, until } = &self.exception;
+        let from = rules
+            .iter()
+            .map(|rule| format!("rule {rule}"))
+            .chain(companions.iter().map(|one| format!("definition {one}")));
+        let name = name.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
+        let end = until
+            .map(|day| format!(", {} {day}", if self.ended { "ended" } else { "until" }))
+            .unwrap_or_default();
+        write!(
+            f,
+            "Exception{name}: {} from {}{end} ({reason})",
+            parents.join(", "),
+            from.collect::<Vec<_>>().join(", ")
+        )
+    }
+}
+
+/// An input, or the source of a copy. Its content is never shown.
+#[derive(Serialize)]
+pub struct Input {
+    pub definition: String,
+    object: String,
+    found: bool,
+}
+
+impl fmt::Display for Input {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} ({}){}",
+            self.object,
+            self.definition,
+            if self.found { "" } else { ": it does not exist" }
+        )
+    }
 }
 
 #[derive(Serialize)]
@@ -45,6 +109,8 @@ pub struct Parent {
     pub companions: Vec<Standing>,
     pub waiting: Vec<String>,
     pub failed: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<Input>,
 }
 
 /// An object, and the definition that gives or gave it.
@@ -56,7 +122,7 @@ pub struct Entry {
     #[serde(skip_serializing_if = "Option::is_none")]
     namespace: Option<String>,
     name: String,
-    definition: String,
+    pub definition: String,
 }
 
 #[derive(Serialize)]
@@ -80,8 +146,15 @@ impl Tree {
         for objects in survey.orphans.chunk_by(|(one, _), (other, _)| one == other) {
             let Some((key, _)) = objects.first() else { continue };
             let companions = objects.iter().map(|(_, object)| Standing::without_parent(object)).collect();
-            let (waiting, failed) = Default::default();
-            parents.push(Parent { parent: key.to_string(), state: "absent", companions, waiting, failed });
+            let (waiting, failed, inputs) = Default::default();
+            parents.push(Parent {
+                parent: key.to_string(),
+                state: "absent",
+                companions,
+                waiting,
+                failed,
+                inputs,
+            });
         }
         let mut summary = BTreeMap::new();
         parents.iter().for_each(|parent| *summary.entry(parent.state).or_default() += 1);
@@ -94,6 +167,8 @@ impl Tree {
             parents,
             summary,
             kept_namespaces,
+            may_have_routes: survey.parents.iter().any(|report| *report.kind.api() == SHOOT),
+            exceptions: Exemption::all(config),
             sni_routes: survey.sni_routes,
             unread: survey.unread,
             overdue: survey.overdue,
@@ -110,6 +185,10 @@ impl Tree {
 }
 
 impl Parent {
+    pub fn is_ready(&self) -> bool {
+        self.state == READY
+    }
+
     fn new(report: &ParentReport, config: &Config) -> Self {
         let surplus =
             report.plan.pruning.surplus.iter().map(|(fate, object)| Standing::surplus(*fate, object, config));
@@ -132,7 +211,9 @@ impl Parent {
             _ if !report.desired.waiting.is_empty() => "waiting",
             _ => READY,
         };
-        Self { parent: report.key.to_string(), state, companions, waiting, failed }
+        let input = |InputUse { definition, object, is_found }| Input { definition, object, found: is_found };
+        let inputs = report.desired.inputs.iter().cloned().map(input).collect();
+        Self { parent: report.key.to_string(), state, companions, waiting, failed, inputs }
     }
 }
 
@@ -148,6 +229,10 @@ impl Entry {
     pub fn new(id: ObjectRef, definition: &str) -> Self {
         let (api_version, kind) = (id.kind.api_version.into(), id.kind.kind.into());
         Self { api_version, kind, namespace: id.namespace, name: id.name, definition: definition.into() }
+    }
+
+    pub fn is(&self, id: &ObjectRef) -> bool {
+        ApiKind::new(&self.api_version, &self.kind).named(self.namespace.as_deref(), &self.name) == *id
     }
 
     pub fn marked(object: &Value) -> Self {
@@ -167,9 +252,16 @@ impl fmt::Display for Entry {
 }
 
 impl Standing {
+    pub fn is_ready(&self) -> bool {
+        self.state == READY
+    }
+
     fn derived((companion, state): (&Companion, &State)) -> Self {
         let (state, detail) = match state {
             State::InPlace => (READY, None),
+            State::HandedOver | State::Written => {
+                (READY, Some("it was written once, and is the tenant's now".into()))
+            }
             State::Missing => ("missing", None),
             State::Unconfirmed => (PENDING, None),
             State::Adoptable => ("adoptable", None),

@@ -23,6 +23,12 @@ impl ApiError {
         Self::Status { code, reason: reason.into(), message }
     }
 
+    /// For an error that may quote something secret.
+    pub fn without_text(self) -> Self {
+        let Self::Status { code, reason, .. } = self else { return self };
+        Self::Status { message: format!("the API server answered {code} {reason}"), code, reason }
+    }
+
     pub fn code(&self) -> Option<u16> {
         match self {
             Self::Status { code, .. } => Some(*code),

@@ -1,6 +1,7 @@
 //! Calls to the API server, on raw JSON, each with a deadline.
 
 mod error;
+mod kubeconfig;
 
 use std::{
     path::Path,
@@ -13,10 +14,7 @@ use std::{
 
 use futures::{Stream, TryStreamExt, stream};
 use http::{Method, Request, Response, StatusCode, header};
-use kube::{
-    client::ClientBuilder,
-    config::{KubeConfigOptions, Kubeconfig},
-};
+use kube::client::ClientBuilder;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout_at};
 use tower::util::MapResponseLayer;
@@ -63,19 +61,8 @@ pub struct Api {
 
 impl Api {
     /// Without a file: `$KUBECONFIG`, `~/.kube/config`, then the pod's service account.
-    pub async fn connect(kubeconfig: Option<&Path>) -> Result<Self, ConnectError> {
-        let mut config = match kubeconfig {
-            Some(path) => {
-                let unusable = |error| format!("cannot use {}: {}", path.display(), describe(&error));
-                let file = Kubeconfig::read_from(path).map_err(unusable)?;
-                kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default())
-                    .await
-                    .map_err(unusable)?
-            }
-            None => kube::Config::infer()
-                .await
-                .map_err(|error| format!("found no cluster, so pass --kubeconfig: {}", describe(&error)))?,
-        };
+    pub async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self, ConnectError> {
+        let mut config = kubeconfig::load(kubeconfig, context).await?;
         // kube's own retries can take minutes.
         config.default_retry = false;
         let agent = header::HeaderValue::from_static(concat!("trellis/", env!("CARGO_PKG_VERSION")));
@@ -86,7 +73,7 @@ impl Api {
             noted.store(response.status() == StatusCode::UNAUTHORIZED, Ordering::Relaxed);
             response
         });
-        let builder = ClientBuilder::try_from(config).map_err(|error| describe(&error))?;
+        let builder = ClientBuilder::try_from(config).map_err(|error| kubeconfig::explain(&error))?;
         Ok(Self {
             client: builder.with_layer(&note_answer).build(),
             deadline: None,
@@ -232,7 +219,17 @@ impl Api {
 
     /// A JSON merge patch that holds only while the object is still `seen`.
     pub async fn merge(&self, resource: &Resource, seen: &Value, patch: Value) -> Result<Value, ApiError> {
-        self.merge_at(resource, seen, "", patch).await
+        self.merge_at(resource, seen, "", PATCH_MANAGER, patch).await
+    }
+
+    /// The same for fields that Trellis derives, which a later apply may take away.
+    pub async fn merge_derived(
+        &self,
+        resource: &Resource,
+        seen: &Value,
+        patch: Value,
+    ) -> Result<Value, ApiError> {
+        self.merge_at(resource, seen, "", MANAGER, patch).await
     }
 
     pub async fn merge_status(
@@ -241,7 +238,7 @@ impl Api {
         seen: &Value,
         status: Value,
     ) -> Result<Value, ApiError> {
-        self.merge_at(resource, seen, "/status", json!({"status": status})).await
+        self.merge_at(resource, seen, "/status", PATCH_MANAGER, json!({"status": status})).await
     }
 
     async fn merge_at(
@@ -249,12 +246,13 @@ impl Api {
         resource: &Resource,
         seen: &Value,
         subresource: &str,
+        manager: &str,
         mut patch: Value,
     ) -> Result<Value, ApiError> {
         if let Some(version) = seen.resource_version() {
             set(&mut patch, &["metadata", "resourceVersion"], version);
         }
-        let path = format!("{}{subresource}?fieldManager={PATCH_MANAGER}", resource.item_of(seen));
+        let path = format!("{}{subresource}?fieldManager={manager}", resource.item_of(seen));
         self.write("patch", Method::PATCH, resource, path, "application/merge-patch+json", &patch).await
     }
 
@@ -297,11 +295,19 @@ impl Api {
         let deadline = self.deadline.unwrap_or_else(|| Instant::now() + CALL_TIMEOUT);
         let mut pause = Duration::from_millis(100);
         let answer = loop {
-            let answer = timeout_at(deadline, self.send(method.clone(), path, accept, body)).await;
+            let mut asked_for = Duration::ZERO;
+            let answer =
+                timeout_at(deadline, self.send(method.clone(), path, accept, body, &mut asked_for)).await;
+            let wait = pause.max(asked_for);
             match answer.unwrap_or(Err(ApiError::Timeout)) {
                 // A 429 was not acted on, so any verb can be sent again.
-                Err(error) if error.code() == Some(429) && Instant::now() + pause < deadline => {
-                    sleep(pause).await
+                Err(error) if error.code() == Some(429) && Instant::now() + wait < deadline => {
+                    sleep(wait).await
+                }
+                Err(_)
+                    if method == Method::GET && !asked_for.is_zero() && Instant::now() + wait < deadline =>
+                {
+                    sleep(wait).await
                 }
                 answer => break answer,
             }
@@ -324,6 +330,7 @@ impl Api {
         path: &str,
         accept: &str,
         body: Option<(&str, &Value)>,
+        retry_after: &mut Duration,
     ) -> Result<Value, ApiError> {
         let transport = |error: &(dyn std::error::Error + 'static)| ApiError::Transport(describe(error));
         let request = Request::builder().method(method).uri(path).header(header::ACCEPT, accept);
@@ -336,6 +343,9 @@ impl Api {
         let request = request.map_err(|error| transport(&error))?;
         let response = self.client.send(request).await.map_err(|error| transport(&error))?;
         let status = response.status();
+        let seconds =
+            response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        *retry_after = Duration::from_secs(seconds.map_or(0, |seconds: u32| seconds.into()));
         let bytes = response.into_body().collect_bytes().await.map_err(|error| transport(&error))?;
         let parsed = decode(&bytes);
         if status.is_success() {

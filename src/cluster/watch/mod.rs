@@ -41,12 +41,14 @@ pub struct Spec {
     pub name: String,
     pub resource: Resource,
     pub namespace: Option<String>,
-    pub labels: Option<&'static str>,
+    pub labels: Option<String>,
     pub only_named: Option<String>,
     pub metadata_only: bool,
     pub indexer: Indexer,
     /// Picks the objects for `Cache::count`.
     pub counts: fn(&Value) -> bool,
+    /// An object for which this does not hold counts as deleted.
+    pub keeps: fn(&Value) -> bool,
     pub listener: Listener,
 }
 
@@ -62,6 +64,7 @@ impl Spec {
             metadata_only: false,
             indexer,
             counts: |_| true,
+            keeps: |_| true,
             listener,
         }
     }
@@ -196,6 +199,15 @@ impl<K: Ord + Clone> WatchSet<K> {
         self.0.read().get(key).cloned()
     }
 
+    pub fn find(&self, is_wanted: impl Fn(&K) -> bool) -> Vec<(K, Arc<Watch>)> {
+        self.0
+            .read()
+            .iter()
+            .filter(|(key, _)| is_wanted(key))
+            .map(|(key, watch)| (key.clone(), watch.clone()))
+            .collect()
+    }
+
     pub fn all(&self) -> Vec<Arc<Watch>> {
         self.0.read().values().cloned().collect()
     }
@@ -207,7 +219,7 @@ async fn run(client: kube::Client, spec: Spec, watch: Weak<Watch>, mut relist: R
         None => kube::Api::all_with(client, &spec.resource),
     };
     let config = watcher::Config {
-        label_selector: spec.labels.map(Into::into),
+        label_selector: spec.labels.clone(),
         field_selector: spec.only_named.as_ref().map(|name| format!("metadata.name={name}")),
         ..watcher::Config::default().timeout(WATCH_SECONDS).page_size(PAGE_SIZE)
     };
@@ -222,7 +234,7 @@ async fn run(client: kube::Client, spec: Spec, watch: Weak<Watch>, mut relist: R
             }
         };
         let Some((event, watch)) = event.zip(watch.upgrade()) else { return };
-        let Err(error) = event.map(|event| record(&watch.cache, event, &spec.listener)) else { continue };
+        let Err(error) = event.map(|event| record(&watch.cache, event, &spec)) else { continue };
         failures = if last_failure.elapsed() > STALE_AFTER { 1 } else { failures.saturating_add(1) };
         last_failure = Instant::now();
         let cause = describe(&error);
@@ -245,16 +257,20 @@ fn is_throttled(error: &watcher::Error) -> bool {
     matches!(error, WatchFailed(kube::Error::Api(status)) | WatchStartFailed(kube::Error::Api(status)) if status.code == 429)
 }
 
-fn record(cache: &Cache, event: Event<Raw>, listener: &Listener) {
-    let parse = |raw: Raw| decode(raw.json.get().as_bytes()).ok();
+fn record(cache: &Cache, event: Event<Raw>, Spec { listener, keeps, .. }: &Spec) {
+    // The items of a list do not say what they are.
+    let parse = |raw: Raw| Some(cache.with_type(decode(raw.json.get().as_bytes()).ok()?));
     let change = match event {
         Event::Init => return cache.begin_listing(),
         Event::InitDone => {
             cache.end_listing(&**listener);
             Some(Change { event_type: EventType::Synced, object: Value::Null, was: None })
         }
-        Event::InitApply(raw) => parse(raw).and_then(|object| cache.put(object, true)),
-        Event::Apply(raw) => parse(raw).and_then(|object| cache.put(object, false)),
+        Event::InitApply(raw) => parse(raw).filter(keeps).and_then(|object| cache.put(object, true)),
+        Event::Apply(raw) => parse(raw).and_then(|object| match keeps(&object) {
+            true => cache.put(object, false),
+            false => cache.delete(object).filter(|change| change.was.is_some()),
+        }),
         Event::Delete(raw) => parse(raw).and_then(|object| cache.delete(object)),
     };
     if let Some(change) = change {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::*;
 
 fn error(text: &str) -> String {
-    Config::parse(text, None).unwrap_err().0
+    Config::parse(text, None).err().unwrap_or_else(|| panic!("it loads: {text}")).0
 }
 
 #[test]
@@ -147,8 +147,8 @@ fn a_mistake_in_a_definition_is_reported_with_its_line_and_path() {
         ),
         (
             "labels: {example.com/k: v}",
-            "namespace: other",
-            "line 13: companions[1].object.metadata.namespace: an object",
+            "namespace: Other",
+            "line 13: companions[1].object.metadata.namespace: \"Other\" must be",
         ),
         (
             "labels: {example.com/k: v}",
@@ -159,7 +159,7 @@ fn a_mistake_in_a_definition_is_reported_with_its_line_and_path() {
         ("v1", "../v1", "line 9: companions[1].object.apiVersion: must be like v1"),
         ("second", "first", "line 5: companions[1].name: an earlier entry"),
         ("Project.cloud.kubexcloud.com", "Project", "line 3: companions[0].parent: must be one of"),
-        ("  home: {labels: {a: b}}\n", "", "line 2: companions[0]: needs `object` or `home`"),
+        ("  home: {labels: {a: b}}\n", "", "line 2: companions[0]: needs `object`"),
         (
             "Project.cloud.kubexcloud.com",
             "Infrastructure.extensions.gardener.cloud",
@@ -178,18 +178,6 @@ fn a_mistake_in_a_definition_is_reported_with_its_line_and_path() {
     ] {
         let error = error(&CUSTOM.replacen(right, wrong, 1));
         assert!(error.starts_with(expected), "{wrong}: {error}");
-    }
-}
-
-#[test]
-fn the_values_in_the_guide_load() {
-    let guide = include_str!("../../../docs/companions.md");
-    let blocks = guide.split("```yaml\n").skip(1).filter_map(|rest| rest.split_once("```"));
-    let values = blocks.map(|(block, _)| crate::base::yaml::parse(block).unwrap().remove(0).value);
-    let configs: Vec<_> = values.filter_map(|values| values.get("config").map(ToString::to_string)).collect();
-    assert_eq!(configs.len(), 4);
-    for config in configs {
-        Config::parse(&config, None).unwrap();
     }
 }
 

@@ -5,10 +5,12 @@
 //! | [`admission`] | A parent that is about to be stored |
 //! | [`pending`] | A write into a Namespace whose parent is not known to be stored |
 //! | [`repair`], with [`prune`] | A stored parent |
+//! | [`in_force`] | Companions that are stored, but do not have their effect yet |
 //! | [`release`] | A deleted parent |
 //! | [`sweep`] | Companions whose parent is not stored |
 
 pub mod admission;
+pub mod in_force;
 pub mod pending;
 pub mod prune;
 pub mod release;
@@ -32,6 +34,10 @@ pub enum Action {
     /// Binds a companion to its stored parent.
     Confirm,
     Adopt,
+    /// `Adopt`, and at once `Update` to the step's `trial`. For what someone else has put into a new home.
+    Seize,
+    /// Writes a new quota's status, without which it is not enforced.
+    Activate,
     /// Brings a companion to what is desired now.
     Update,
     /// Like `Update` for one that seems to have been changed, unless a dry run shows that it has not.
@@ -110,7 +116,8 @@ impl Step {
         let verb = match self.action {
             Action::Create | Action::TakeOver => "create",
             Action::Confirm => "confirm",
-            Action::Adopt => "adopt",
+            Action::Adopt | Action::Seize => "adopt",
+            Action::Activate => "activate",
             Action::Update | Action::Repair | Action::Patch => "update",
             Action::Replace => "replace",
             Action::Unmark => "unmark",

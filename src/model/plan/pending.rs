@@ -33,15 +33,18 @@ pub fn plan(catalog: &Catalog, namespace: &str, context: &Context) -> Passage {
     };
     let Some(key) = marks::parent_of(found).map(ParentKey::from_mark) else { return Passage::Allow };
     let stored = catalog.locate(&key).and_then(|(kind, parent)| Some((kind, inputs.found(&parent)?)));
-    if let Some((_, parent)) =
-        stored.filter(|(_, parent)| parent.uid() == found.annotation(marks::PARENT_UID))
-    {
+    // Another try at the same name may have made the Namespace that the stored parent lives in. And a declared
+    // parent's update may have been refused, so that its new home is none.
+    let is_home = stored.is_some_and(|(kind, parent)| {
+        kind.derive(parent, context).homes.iter().flatten().any(|home| home == namespace)
+    });
+    if let Some((_, parent)) = stored.filter(|(kind, parent)| {
+        parent.uid() == found.annotation(marks::PARENT_UID)
+            && (is_home || kind.home.is_none() || !kind.is_declared() || marks::definer(found).is_some())
+    }) {
         // The pending label goes, so later writes are not reviewed.
         return Passage::AllowAfter(Step::on(Action::Confirm, found, marks::confirmation(parent)).into());
     }
-    // Another try at the same name may have made the Namespace that the stored parent lives in.
-    let is_home =
-        stored.is_some_and(|(kind, parent)| kind.derive(parent, context).home.as_deref() == Some(namespace));
     if !is_home && (inputs.is_incomplete() || inputs.is_trusted() != Some(true)) {
         return Passage::Refuse(format!(
             "{id} was made for {key}, whose create did not go through, so nothing can be written into it. \

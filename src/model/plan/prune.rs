@@ -1,6 +1,9 @@
 //! What becomes of the objects that are marked for a stored parent, but are no longer desired.
 
-use std::time::Duration;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -41,6 +44,10 @@ fn fate(kind: &ParentKind, desired: &Desired, found: &Value) -> PruneAction {
         || desired.has_all_definitions && desired.problems().all(|problem| problem.definition != definition);
     let goes = if marks::is_borrowed(found) { PruneAction::GiveBack } else { PruneAction::Prune };
     match desired.settled.get(definition) {
+        // What is written once is the tenant's from the start.
+        Some(PrunePolicy::Prune) if found.flag(marks::ONCE) && !marks::is_pending(found) => {
+            PruneAction::Unmark
+        }
         // A grant that is still pending was never in a stored parent's name, so there is nothing to keep.
         Some(PrunePolicy::Keep) if !(id.kind.is_grant() && marks::is_pending(found)) => PruneAction::Unmark,
         Some(_) if id.kind.is_grant() => goes,
@@ -69,8 +76,9 @@ pub fn revocations(
     grace: Duration,
     now: Timestamp,
 ) -> Vec<Step> {
+    let given = desired.ids();
     let is_due = |found: &&Value| {
-        !desired.gives(&ObjectRef::of(found))
+        !given.contains(&ObjectRef::of(found))
             && is_ending_grant(found, fate(kind, desired, found))
             && !is_awaited(found, grace, now)
     };
@@ -80,7 +88,7 @@ pub fn revocations(
 /// The pending `found` was written for a create of this name that was never stored, so it is not this
 /// parent's. The home is the exception: whichever try made that, the parent lives in it now.
 fn is_from_another_try(parent: &Parent, found: &Value) -> bool {
-    let is_home = ObjectRef::of(found).is_namespace() && parent.home == Some(found.name());
+    let is_home = ObjectRef::of(found).is_namespace() && parent.homes.iter().any(|home| home == found.name());
     found.annotation(marks::PARENT_UID) != parent.object.uid() && !is_home
 }
 
@@ -99,20 +107,44 @@ pub(super) fn plan(situation: &Situation, in_place: &[ObjectRef], writes: &[Step
     let Situation { parent, desired, marked, context, grace, .. } = situation;
     let is_paused = parent.object.flag(marks::PAUSED);
     // If anything is unknown, nobody can say that a leftover is not wanted.
-    let is_complete = desired.failed.is_empty() && desired.home.is_some();
-    let (mut pruning, mut deletions) = (Pruning::default(), Vec::new());
-    for found in marked.iter().filter(|found| !desired.gives(&ObjectRef::of(found))) {
-        let (fate, is_awaited) =
-            (fate(parent.kind, desired, found), is_awaited(found, *grace, context.inputs.now));
-        let requires = match ObjectRef::of(found).kind.is_grant() {
+    let is_complete = desired.failed.is_empty() && desired.homes.is_some();
+    let (mut pruning, mut deletions, given) = (Pruning::default(), Vec::new(), desired.ids());
+    let surplus: Vec<_> = marked.iter().filter(|found| !given.contains(&ObjectRef::of(found))).collect();
+    let dropped_homes = dropped_homes(parent, desired, &surplus);
+    let (in_place, written) = (in_place.iter().collect(), writes.iter().map(|step| &step.id).collect());
+    let mut replacements = BTreeMap::new();
+    for &found in &surplus {
+        let (id, definition) = (ObjectRef::of(found), marks::definition_of(found));
+        let dropped_home = dropped_homes
+            .get(id.namespace.as_deref().unwrap_or(&id.name))
+            .filter(|_| id.is_namespace() || id.namespace.is_some());
+        let is_awaited = is_awaited(dropped_home.unwrap_or(&found), *grace, context.inputs.now);
+        // Nobody has worked in a home that a refused update left, so it is swept with all that is in it.
+        let is_unused = dropped_home.is_some_and(|home| marks::is_pending(home) && home.flag(marks::UNUSED));
+        let fate = match dropped_home.is_some() && !id.kind.is_grant() {
+            true => PruneAction::Unmark,
+            false => fate(parent.kind, desired, found),
+        };
+        let requires = match id.kind.is_grant() || dropped_home.is_some() {
             true => Some(Vec::new()),
-            false => unwritten_replacements(desired, found, in_place, writes),
+            false => replacements
+                .entry(definition)
+                .or_insert_with(|| unwritten_replacements(desired, definition, &in_place, &written))
+                .clone(),
+        };
+        // The home's marks are what shows that its contents are to stay, so they go last.
+        let has_contents = || {
+            surplus
+                .iter()
+                .any(|other| other.namespace() == Some(&id.name) && !ObjectRef::of(other).kind.is_grant())
         };
         pruning.surplus.push((requires.as_ref().map_or(PruneAction::Stay, |_| fate), found.clone()));
         pruning.awaits_update |= is_awaited;
-        if is_ending_grant(found, fate) {
+        if is_ending_grant(found, fate)
+            || (id.is_namespace() && dropped_home.is_some() && !is_unused && has_contents())
+        {
             continue;
-        } else if marks::is_pending(found) && is_from_another_try(parent, found) {
+        } else if is_unused || (marks::is_pending(found) && is_from_another_try(parent, found)) {
             pruning.abandoned.extend((is_complete && !is_paused && !is_awaited).then(|| found.clone()));
         } else if marks::is_pending(found) && fate == PruneAction::Stay {
             // A replica with another configuration wrote it. It is this parent's, so must not stay pending.
@@ -135,22 +167,36 @@ pub(super) fn plan(situation: &Situation, in_place: &[ObjectRef], writes: &[Step
     }
     // The watch reports each deletion, which brings the next pass for what must go later.
     let doomed: Vec<_> = deletions.iter().map(|step| &step.seen).collect();
-    let due: Vec<_> = next_to_delete(parent.kind, &doomed).into_iter().map(ObjectRef::of).collect();
+    let due: BTreeSet<_> = next_to_delete(parent.kind, &doomed).into_iter().map(ObjectRef::of).collect();
     pruning.steps.extend(deletions.into_iter().filter(|step| due.contains(&step.id)));
     pruning
 }
 
-/// The companions that take the place of `found` and still have to be written. A built-in may be replaced
-/// by any definition. `None` if one of them cannot be written at present.
+/// The Namespaces that a declared parent's `homes` no longer lists, by name. Each is kept, with what is in it.
+fn dropped_homes<'a>(
+    parent: &Parent,
+    desired: &Desired,
+    surplus: &[&'a Value],
+) -> BTreeMap<&'a str, &'a Value> {
+    let is_home = |found: &&Value| ObjectRef::of(found).is_namespace() && marks::definer(found).is_none();
+    let homes = surplus
+        .iter()
+        .copied()
+        .filter(is_home)
+        .filter(|_| parent.kind.is_declared() && desired.homes.is_some());
+    homes.map(|home| (home.name(), home)).collect()
+}
+
+/// The companions that take the place of a definition's leftovers and still have to be written. A built-in may be
+/// replaced by any definition. `None` if one of them cannot be written at present.
 fn unwritten_replacements(
     desired: &Desired,
-    found: &Value,
-    in_place: &[ObjectRef],
-    writes: &[Step],
+    definition: &str,
+    in_place: &BTreeSet<&ObjectRef>,
+    written: &BTreeSet<&ObjectRef>,
 ) -> Option<Vec<ObjectRef>> {
-    let definition = marks::definition_of(found);
     let replacements =
         desired.companions.iter().filter(|other| is_builtin(definition) || other.definition == definition);
     let unwritten = replacements.map(|companion| &companion.id).filter(|id| !in_place.contains(id));
-    unwritten.map(|id| writes.iter().any(|step| step.id == *id).then(|| id.clone())).collect()
+    unwritten.map(|id| written.contains(id).then(|| id.clone())).collect()
 }

@@ -2,15 +2,21 @@
 //!
 //! The reconciler runs this plan, and plans again until nothing is left to write. `status` and `diff` print it.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use serde_json::{Value, json};
 
-use super::prune::{self, Pruning};
+use super::{
+    in_force,
+    prune::{self, Pruning},
+};
 use crate::{
-    base::{NAMESPACE, Object, ObjectRef},
+    base::{NAMESPACE, Object, ObjectRef, set},
     model::{
-        Action, Companion, Context, Desired, Inputs, Parent, Step, WritePhase, adoption, drift, marks,
+        Action, Companion, Context, Desired, Inputs, Parent, Step, WritePhase, adoption, drift, marks, once,
         state::{self, State},
     },
 };
@@ -54,6 +60,8 @@ pub struct Situation<'a> {
     /// How long a pending object may wait for the update that it was written for.
     pub grace: Duration,
     pub verified: &'a Verified,
+    /// Companions that were seen being deleted.
+    pub lost: &'a [ObjectRef],
 }
 
 #[derive(Debug, Default)]
@@ -64,7 +72,7 @@ pub struct RepairPlan {
     pub steps: Vec<Step>,
     /// For the rest. It runs only once `steps` have nothing more to write.
     pub pruning: Pruning,
-    /// A merge patch for the parent's record of its home's keep mark.
+    /// A merge patch for the parent's own marks. It is due once `steps` have nothing more to write.
     pub parent_patch: Option<Value>,
     pub in_place: Vec<ObjectRef>,
     /// The companions that depend on a name which the parent cannot get. Nothing is said or done about them.
@@ -73,6 +81,8 @@ pub struct RepairPlan {
     pub waits: Vec<String>,
     /// The same for those that will get none until someone steps in. They make the parent Failed.
     pub fails: Vec<String>,
+    /// Those of `waits` and `fails` that are about a required companion.
+    pub required_problems: Vec<String>,
     /// There would be more steps if the parent were not paused.
     pub is_held_by_pause: bool,
 }
@@ -96,42 +106,74 @@ pub fn plan(situation: &Situation) -> RepairPlan {
     let found = |companion: &Companion| context.inputs.peek(&companion.id).found();
     let states: Vec<_> = desired.companions.iter().map(|companion| state_of(situation, companion)).collect();
     let mut ordered: Vec<_> = desired.companions.iter().zip(&states).collect();
-    // Within a phase, what is missing comes before changes, such as dropping a load balancer.
+    // Within a rank, what is missing comes before changes, such as dropping a load balancer.
     ordered.sort_by_key(|(companion, _)| {
-        (!companion.id.is_namespace(), companion.phase, found(companion).is_some())
+        (!companion.id.is_namespace(), companion.phase, companion.rank, found(companion).is_some())
     });
 
-    let mut plan = RepairPlan::default();
-    // The claims that the parent does not hold yet, each with whether a step is about to win it.
-    let mut open_claims: Vec<(&Companion, bool)> = Vec::new();
-    let is_home =
-        |claim: &Companion| claim.id.is_namespace() && parent.home_namespace() == Some(&claim.id.name);
+    let (mut plan, mut written_once) = (RepairPlan::default(), Vec::new());
+    // The companions that the parent does not hold yet, each with whether a step is about to win it.
+    let (mut unheld, mut open_claims) = (BTreeMap::new(), Vec::<&Companion>::new());
     for (companion, state) in ordered {
-        // Nothing goes into a home, or onto a host, that is not this parent's. But a grant that is in force
-        // already must go on losing those whose access ends.
+        let (id, is_marked) = (&companion.id, found(companion).is_some_and(|found| parent.has_marked(found)));
+        let claims =
+            open_claims.iter().filter(|claim| needs_claim(parent, companion, claim)).map(|claim| &claim.id);
+        // A grant that is in force already must go on losing those whose access ends.
         let is_in_force =
-            companion.id.kind.is_grant() && found(companion).is_some_and(|found| parent.has_marked(found));
-        let needed = || {
-            let claims = open_claims.iter().filter(|_| !is_in_force);
-            claims.filter(|(claim, _)| is_home(claim) || claim.definition == companion.definition)
-        };
-        if needed().any(|(_, has_step)| !has_step) {
-            plan.blocked.push(companion.id.clone());
+            id.kind.is_grant() && is_marked && companion.after.iter().all(|role| !role.kind.is_grant());
+        let needed: BTreeSet<_> =
+            claims.chain(&companion.after).filter(|id| !is_in_force && unheld.contains_key(id)).collect();
+        if needed.iter().any(|id| unheld.get(id) == Some(&false)) {
+            plan.blocked.push(id.clone());
+            unheld.insert(id, false);
+            // A binding must not stay on a role that has become someone else's.
+            let is_unsafe =
+                id.kind.is_binding() && is_marked && needed.iter().any(|needed| needed.kind.is_grant());
+            plan.steps.extend(
+                found(companion).filter(|_| is_unsafe).map(|binding| Step::ending(Action::Revoke, binding)),
+            );
             continue;
         }
-        let requires = needed().map(|(claim, _)| claim.id.clone()).collect();
+        let requires = needed.into_iter().cloned().collect();
+        let problems = (plan.waits.len(), plan.fails.len());
         let step = plan.step_for(situation, companion, state, found(companion));
-        let is_held = found(companion).is_some_and(|found| parent.has_marked(found) && !found.is_deleting());
-        if companion.phase == WritePhase::Claim && !is_held {
-            open_claims.push((companion, step.is_some()));
+        if companion.required && !parent.object.flag(marks::PAUSED) {
+            plan.required_problems.extend(
+                plan.waits.iter().skip(problems.0).chain(plan.fails.iter().skip(problems.1)).cloned(),
+            );
+        }
+        if *state == State::Written && !once::is_recorded(parent.object, id) {
+            written_once.push(id.clone());
+        }
+        let is_held = (is_marked && found(companion).is_some_and(|found| !found.is_deleting()))
+            || matches!(state, State::Written | State::HandedOver);
+        if !is_held {
+            unheld.insert(id, step.as_ref().is_some_and(|step| step.action != Action::Revoke));
+            open_claims.extend((companion.phase == WritePhase::Claim).then_some(companion));
         }
         plan.steps.extend(step.map(|step| Step { requires, ..step }));
     }
+    if !written_once.is_empty() {
+        plan.patch_parent(once::record(parent.object, &written_once));
+    }
     plan.record_keep(situation);
+    plan.open_gate(situation);
     plan.pruning = prune::plan(situation, &plan.in_place, &plan.steps);
     plan.is_held_by_pause |= plan.pruning.is_held_by_pause;
     plan.states = states;
     plan
+}
+
+/// Nothing goes into a home, or onto a host, that is not this parent's. An object outside the homes may name any of
+/// them, so it needs them all.
+fn needs_claim(parent: &Parent, companion: &Companion, claim: &Companion) -> bool {
+    match parent.is_home(&claim.id) {
+        true if parent.is_in_home(&companion.id) => companion.id.namespace.as_ref() == Some(&claim.id.name),
+        true => !parent.is_home(&companion.id),
+        false => {
+            claim.definition == companion.definition || companion.id.enclosing().as_ref() == Some(&claim.id)
+        }
+    }
 }
 
 fn state_of(situation: &Situation, companion: &Companion) -> State {
@@ -146,6 +188,7 @@ fn state_of(situation: &Situation, companion: &Companion) -> State {
     };
     match state::assess(parent, companion, desired, context) {
         State::Drifted | State::Terminating if is_verified() => State::InPlace,
+        State::Missing if companion.is_once && situation.lost.contains(&companion.id) => State::Written,
         state => state,
     }
 }
@@ -165,7 +208,13 @@ impl RepairPlan {
         // A grant that is not as desired may name someone whose access has ended, so a pause does not hold it.
         let own_grant = found.filter(|found| id.kind.is_grant() && parent.has_marked(found));
         match (state, own_grant) {
-            (State::InPlace, _) => self.in_place.push(id.clone()),
+            (State::InPlace | State::HandedOver, _) => self.in_place.push(id.clone()),
+            // The marks go only once the record is there, so that a pass which is cut short loses nothing.
+            (State::Written, _) => {
+                self.in_place.push(id.clone());
+                let marked = found.filter(|_| once::is_recorded(parent.object, id));
+                return marked.map(|marked| Step::unmark(parent.kind, marked));
+            }
             (State::Taken(who), _) => {
                 self.fails.push(format!("{} {who}", companion.describe()));
                 // A borrowed binding cannot take another role, and must not go on granting the old one.
@@ -186,9 +235,11 @@ impl RepairPlan {
             }
             // The definition that fails may be the one that gives the home its labels, such as Pod Security's.
             (State::Outdated | State::Drifted, _)
-                if id.is_namespace() && desired.refusals().next().is_some() =>
+                if id.is_namespace()
+                    && (desired.lacks_home_metadata || desired.refusals().next().is_some()) =>
             {
-                self.waits.push(format!("{id} stays as it is while a definition fails"));
+                let state = if desired.refusals().next().is_some() { "fails" } else { "waits" };
+                self.waits.push(format!("{id} stays as it is while a definition {state}"));
             }
             (State::Adoptable, _) => {
                 let patch = adoption::patch(parent, companion, found?, context.inputs);
@@ -207,23 +258,54 @@ impl RepairPlan {
     /// A parent that is restored before its home gets a new Namespace, and the restore then skips the old
     /// one with its keep mark. So the parent records which home had that mark, and a new home inherits it.
     fn record_keep(&mut self, Situation { parent, context, .. }: &Situation) {
-        let Some(id) = parent.home_namespace().map(|home| NAMESPACE.named(None, home)) else { return };
-        let is_settled =
-            |home: &&Value| parent.has_marked(home) && parent.has_bound(home) && !home.is_deleting();
-        let is_written = self.steps.iter().any(|step| step.id == id);
-        let Some(home) = context.inputs.peek(&id).found().filter(is_settled).filter(|_| !is_written) else {
+        let mut entries = Vec::new();
+        for name in parent.own_homes() {
+            let (id, recorded) = (NAMESPACE.named(None, name), marks::kept_home(parent.object, name));
+            let is_settled =
+                |home: &&Value| parent.has_marked(home) && parent.has_bound(home) && !home.is_deleting();
+            let is_written = self.steps.iter().any(|step| step.id == id);
+            let uid = match context.inputs.peek(&id).found().filter(is_settled).filter(|_| !is_written) {
+                Some(home) if parent.kind.is_kept(home) => home.uid(),
+                // Someone has removed the mark from this very home.
+                Some(home) if recorded == home.uid() => None,
+                Some(home) if recorded.is_some() => {
+                    let keep = json!({"metadata": {"annotations": {marks::KEEP: "true"}}});
+                    self.steps.push(Step::on(Action::Patch, home, keep));
+                    recorded
+                }
+                _ => recorded,
+            };
+            entries.extend(
+                uid.map(|uid| if parent.kind.is_declared() { format!("{name}={uid}") } else { uid.into() }),
+            );
+        }
+        let record = Some(entries.join(",")).filter(|record| !record.is_empty());
+        if !parent.own_homes().is_empty() && record.as_deref() != parent.object.annotation(marks::KEPT_HOME) {
+            self.patch_parent(json!({"metadata": {"annotations": {marks::KEPT_HOME: record}}}));
+        }
+    }
+
+    /// A new Namespace loses the label that holds writes into it once its required companions are in force.
+    fn open_gate(&mut self, Situation { parent, desired, context, .. }: &Situation) {
+        if !parent.kind.is_namespace() || parent.object.label(marks::PREPARING).is_none() {
             return;
-        };
-        let annotation = |key: &str, value: Option<&str>| json!({"metadata": {"annotations": {key: value}}});
-        let recorded = parent.object.annotation(marks::KEPT_HOME);
-        match (parent.kind.is_kept(home), recorded == home.uid()) {
-            (true, false) => self.parent_patch = Some(annotation(marks::KEPT_HOME, home.uid())),
-            // Someone has removed the mark from this very home.
-            (false, true) => self.parent_patch = Some(annotation(marks::KEPT_HOME, None)),
-            (false, false) if recorded.is_some() => {
-                self.steps.push(Step::on(Action::Patch, home, annotation(marks::KEEP, Some("true"))));
+        }
+        if self.steps.iter().all(|step| !step.is_required) {
+            self.steps.extend(in_force::activations(parent, desired, context.inputs));
+        }
+        let is_complete =
+            self.steps.iter().all(|step| !step.is_required) && self.required_problems.is_empty();
+        if is_complete && desired.failed.is_empty() {
+            self.patch_parent(json!({"metadata": {"labels": {marks::PREPARING: null}}}));
+        }
+    }
+
+    fn patch_parent(&mut self, more: Value) {
+        let patch = self.parent_patch.get_or_insert_default();
+        for section in ["labels", "annotations"] {
+            for (key, value) in more["metadata"][section].as_object().into_iter().flatten() {
+                set(patch, &["metadata", section, key], value.clone());
             }
-            _ => {}
         }
     }
 }

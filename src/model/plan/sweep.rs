@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The webhook that sees every write into a pending Namespace.
-pub const GATE: &str = "pending.trellis.garden";
+pub const PENDING_WEBHOOK: &str = "pending.trellis.garden";
 /// The API server stamps a new object's fields before admission, and the object itself after it.
 const LONGEST_ADMISSION: SignedDuration = SignedDuration::from_secs(34);
 
@@ -22,7 +22,9 @@ pub fn may_sweep(kind: &ParentKind, found: &Value, marked: &[Value]) -> bool {
     let is_lasting_home = |home: &Value| {
         is_namespace(home) && !marks::is_pending(home) && found.namespace() == Some(home.name())
     };
-    marks::is_pending(found) && !(kind.isolates(found) && marked.iter().any(is_lasting_home))
+    let is_pending =
+        marks::is_pending(found) || marked.iter().any(|home| marks::is_pending_around(home, found));
+    is_pending && !(kind.isolates(found) && marked.iter().any(is_lasting_home))
 }
 
 /// Pending for longer than `grace`. One whose time cannot be read never is.
@@ -56,12 +58,13 @@ fn is_restored(live: &Value) -> bool {
 
 /// The registration has had the webhook for pending namespaces ever since `namespace` was created. If
 /// anyone but Trellis has changed it meanwhile, nobody can tell.
-fn was_gated(namespace: &Value, inputs: &Inputs) -> bool {
+fn was_watched_over(namespace: &Value, inputs: &Inputs) -> bool {
     inputs.found(&VALIDATING.kind.named(None, REGISTRATION_NAME)).is_some_and(|registration| {
-        let is_gate = |hook: &Value| hook["name"] == GATE && hook["failurePolicy"] == "Fail";
+        let is_that_webhook =
+            |hook: &Value| hook["name"] == PENDING_WEBHOOK && hook["failurePolicy"] == "Fail";
         let entries = registration.items("/metadata/managedFields").iter();
         let changes = entries.filter(|entry| entry["manager"] != managed_fields::PATCH_MANAGER).map(written);
-        registration.items("/webhooks").iter().any(is_gate)
+        registration.items("/webhooks").iter().any(is_that_webhook)
             && changes.chain([created(registration)]).all(|changed| changed <= created(namespace))
     })
 }
@@ -73,7 +76,7 @@ fn reason_to_spare(kind: &ParentKind, live: &Value, context: &Context) -> Option
         Some("it was restored from a backup")
     } else if is_namespace(live) && !live.flag(marks::UNUSED) {
         Some("it may hold someone's work")
-    } else if is_namespace(live) && !was_gated(live, context.inputs) {
+    } else if is_namespace(live) && !was_watched_over(live, context.inputs) {
         Some("Trellis may not have been asked about every write into it")
     } else {
         None
@@ -94,6 +97,11 @@ pub fn plan(kind: &ParentKind, pending: &[Value], context: &Context) -> SweepPla
     let (grants, others): (Vec<_>, Vec<_>) =
         pending.iter().partition(|found| ObjectRef::of(found).kind.is_grant());
     let mut plan = SweepPlan { steps: grants.into_iter().map(delete).collect(), spared: None };
+    // What is inside a Namespace goes or stays with it, whatever order its definitions ask for.
+    let is_inside = |found: &Value| {
+        marks::order_of(found).is_some() && others.iter().any(|home| marks::is_pending_around(home, found))
+    };
+    let others: Vec<_> = others.iter().copied().filter(|found| !is_inside(found)).collect();
     let mut due = next_to_delete(kind, &others);
     due.retain(|found| !found.is_deleting());
     let live: Vec<_> = due.iter().filter_map(|found| unchanged(found, context.inputs)).collect();

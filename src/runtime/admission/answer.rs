@@ -74,12 +74,24 @@ impl Refusal {
         let (group, resource) = (kind.api().group(), &kind.resource.plural);
         Self {
             details: Box::new(json!({"group": group, "kind": resource, "name": name})),
-            ..Self::new(409, "AlreadyExists", format!("{resource}.{group} {name:?} already exists"))
+            ..Self::new(
+                409,
+                "AlreadyExists",
+                format!("{} {name:?} already exists", kind.resource.qualified_name()),
+            )
         }
     }
 
     pub fn forbidden(message: String) -> Self {
         Self::new(403, "Forbidden", message)
+    }
+
+    pub fn unavailable(message: &str) -> Self {
+        Self::new(
+            503,
+            "ServiceUnavailable",
+            format!("{message}. Try again; if it lasts, run `trellis doctor`"),
+        )
     }
 
     pub fn too_many(message: String) -> Self {
@@ -93,10 +105,7 @@ impl Refusal {
                 let advice = "Mend that and try again; `trellis doctor` shows permissions that Trellis lacks";
                 Self::forbidden(format!("{what}: {error}. {advice}"))
             }
-            _ => {
-                let advice = "Try again; if it lasts, run `trellis doctor`";
-                Self::new(503, "ServiceUnavailable", format!("{what}: {error}. {advice}"))
-            }
+            _ => Self::unavailable(&format!("{what}: {error}")),
         }
     }
 

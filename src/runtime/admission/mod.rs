@@ -7,19 +7,24 @@
 //! |---|---|---|
 //! | A parent | `mutate` | `validate`, then `provision` |
 //! | Anything else | `workloads` | `pending` |
+//!
+//! The `gate` and the guard of `shared` companions are webhooks with paths of their own.
 
 mod answer;
 mod budget;
+mod gate;
 mod mutate;
 mod pending;
+mod prepare;
 mod provision;
 mod quota;
 pub mod review;
+mod shared;
 mod tally;
 mod validate;
 mod workloads;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
@@ -29,13 +34,14 @@ pub use self::review::NoReview;
 use self::{
     answer::{Allowed, Refusal},
     budget::Budget,
+    gate::Turns,
     quota::PendingQuota,
-    review::Review,
+    review::{Operation, Review},
     tally::Tally,
 };
 use super::{
     Settings,
-    resolver::{Installation, Resolver},
+    resolver::{Freshness, Installation, Resolver},
     state::ClusterState,
 };
 use crate::{
@@ -51,6 +57,21 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 pub enum Webhook {
     Mutate,
     Validate,
+    Gate,
+    Shared,
+}
+
+impl Webhook {
+    const COUNT: usize = Self::Shared as usize + 1;
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Mutate => "mutate",
+            Self::Validate => "validate",
+            Self::Gate => "gate",
+            Self::Shared => "shared",
+        }
+    }
 }
 
 pub struct Admission {
@@ -60,6 +81,7 @@ pub struct Admission {
     quota: Arc<PendingQuota>,
     budget: Budget,
     tally: Tally,
+    turns: Turns,
 }
 
 /// One review of a parent.
@@ -69,6 +91,7 @@ struct ParentReview<'a> {
     kind: &'a ParentKind,
     object: ParentObject<'a>,
     old: Option<ParentObject<'a>>,
+    user: Option<ParentObject<'a>>,
     /// Every call to the API server ends by then, which leaves time to say what failed.
     deadline: Instant,
 }
@@ -84,7 +107,14 @@ impl Admission {
         if let Some(cluster) = &cluster {
             cluster.listen(Arc::<PendingQuota>::downgrade(&quota));
         }
-        Self { tally: Tally::new(&installation.catalog), installation, cluster, quota, budget: Budget::new() }
+        Self {
+            tally: Tally::new(&installation.catalog),
+            installation,
+            cluster,
+            quota,
+            budget: Budget::new(),
+            turns: Turns::default(),
+        }
     }
 
     pub async fn review(
@@ -122,9 +152,13 @@ impl Admission {
             kind,
             object: ParentObject::from_text(review.object()),
             old: review.old().map(ParentObject::from_text),
+            user: review.user_info.map(ParentObject::from_text),
             deadline,
         });
         match (&parent, webhook) {
+            (_, Webhook::Gate) => Box::pin(self.hold(review, deadline)).await,
+            (_, Webhook::Shared) => shared::guard(review).map(|()| Allowed::default()),
+            (Some(parent), _) if let Some(refusal) = parent.wrong_scope() => Err(refusal),
             (Some(parent), Webhook::Mutate) => parent.mutate().await,
             (Some(parent), Webhook::Validate) => parent.validate().await,
             (None, Webhook::Mutate) => Box::pin(self.configure_workload(review, deadline)).await,
@@ -154,6 +188,7 @@ async fn resolver<'a>(
     let mut resolver =
         resolver.map_err(|_| Refusal::failed("cannot discover the cluster's APIs", &ApiError::Timeout))?;
     resolver.requester = review.user_info;
+    resolver.lists_anew = review.operation == Operation::Create;
     Ok(resolver)
 }
 
@@ -167,7 +202,21 @@ fn tree<'a>(object: &'a ParentObject) -> Result<&'a Value, Refusal> {
 impl ParentReview<'_> {
     fn input<'a>(&'a self, creator: Option<&'a str>, inputs: &'a Inputs) -> ReviewInput<'a> {
         let (namespace, name_entropy) = (&*self.review.namespace, &*self.review.uid);
-        ReviewInput { object: &self.object, old: self.old.as_ref(), namespace, creator, name_entropy, inputs }
+        // The API server gives a Namespace's own name as its namespace.
+        let new =
+            ReviewInput::new(&self.object, if self.kind.is_namespace() { "" } else { namespace }, inputs);
+        ReviewInput { old: self.old.as_ref(), creator, name_entropy, user: self.user.as_ref(), ..new }
+    }
+
+    /// Marks with the wrong scope would name no parent, so nothing could ever release them.
+    fn wrong_scope(&self) -> Option<Refusal> {
+        let (kind, has_namespace) = (self.kind, !self.review.namespace.is_empty());
+        let is_wrong =
+            kind.is_declared() && kind.derives && !kind.is_namespace() && kind.namespaced != has_namespace;
+        (is_wrong && self.review.operation == Operation::Create).then(|| {
+            let fix = format!("set `clusterScoped: {}` for it under `parents`", !has_namespace);
+            Refusal::forbidden(format!("Trellis's configuration has the wrong scope for {}: {fix}", kind.id))
+        })
     }
 
     /// The requester of a create, where a user's rule or default may read it.
@@ -175,14 +224,30 @@ impl ParentReview<'_> {
         (self.old.is_none() && !self.kind.added_policies.is_empty()).then(|| self.review.username())
     }
 
-    /// Evaluates with the cluster's answers. Without a cluster, every input is absent.
-    async fn evaluate<T>(&self, evaluate: impl Fn(&Inputs) -> T) -> Result<T, Refusal> {
+    /// Evaluates with the cluster's answers. Without a cluster, every input is absent. A result that `refuses` stands
+    /// only once the API server has shown that the caches were right.
+    async fn evaluate<T>(
+        &self,
+        evaluate: impl Fn(&Inputs) -> T,
+        refuses: fn(&T) -> bool,
+    ) -> Result<T, Refusal> {
         let Some(cluster) = &self.admission.cluster else {
-            return Ok(Inputs::at(jiff::Timestamp::now()).resolve_offline(|_, _| None, evaluate));
+            return Ok(Inputs::at(jiff::Timestamp::now()).resolve_offline(
+                &BTreeMap::new(),
+                |_, _| None,
+                evaluate,
+            ));
         };
         let in_cluster = async {
             let mut resolver = resolver(cluster, self.review, self.deadline).await?;
-            Ok(resolver.resolve(|context| evaluate(context.inputs)).await?)
+            let result = resolver.resolve(|context| evaluate(context.inputs)).await?;
+            if refuses(&result) && matches!(resolver.find_outdated(true).await, Ok(Some(_))) {
+                return Ok(resolver
+                    .anew(Freshness::Live)
+                    .resolve(|context| evaluate(context.inputs))
+                    .await?);
+            }
+            Ok(result)
         };
         Box::pin(in_cluster).await
     }

@@ -6,13 +6,16 @@ use futures::{StreamExt, stream};
 use serde_json::Value;
 use tokio::time::{sleep, timeout_at};
 
-use super::{ParentReview, answer::Refusal, quota::Full, tree};
+use super::{ParentReview, answer::Refusal, prepare, quota::Full, tree};
 use crate::{
-    base::{Cause, NAMESPACE, Object, Violation},
+    base::{Cause, NAMESPACE, Object, ObjectRef, Violation},
     cluster::{ApiError, Watch},
     model::{
         Action, Answer, Companion, Desired, Parent, ParentKey, Step, is_builtin, marks,
-        plan::admission::{self, Request},
+        plan::{
+            admission::{self, Request},
+            in_force,
+        },
     },
     runtime::{
         executor::{self, Executor, Outcome},
@@ -22,10 +25,10 @@ use crate::{
 };
 
 /// How often the cluster may change under one request.
-const ATTEMPTS: u32 = 5;
+pub(super) const ATTEMPTS: u32 = 5;
 
 /// Why an attempt ends early.
-enum Stop {
+pub(super) enum Stop {
     Refuse(Refusal),
     /// What was read, or presumed, no longer holds. The refusal is for when no attempt is left.
     Retry(ApiError, Refusal),
@@ -57,6 +60,9 @@ pub(super) struct Provision<'a, 'r> {
     /// This request added an entry to the `PendingQuota` and has written nothing. If it ends that way, the entry
     /// is removed.
     is_counted_in_vain: bool,
+    attempts: u32,
+    /// The optional companions that this attempt could not write.
+    unwritten: Vec<ObjectRef>,
 }
 
 impl<'r> Provision<'_, 'r> {
@@ -80,11 +86,15 @@ impl<'r> Provision<'_, 'r> {
             conflict,
             warnings: Vec::new(),
             is_counted_in_vain: false,
+            attempts: 0,
+            unwritten: Vec::new(),
         };
         if !provision.has_work() {
             return Ok(Vec::new());
         }
-        provision.resolver.freshness = Freshness::Live;
+        if provision.resolver.freshness == Freshness::Cached {
+            provision.resolver.freshness = Freshness::CachedSources;
+        }
         let outcome = provision.run_with_retries().await;
         if provision.is_counted_in_vain {
             review.admission.quota.forget(key);
@@ -98,20 +108,27 @@ impl<'r> Provision<'_, 'r> {
     }
 
     fn has_work(&mut self) -> bool {
-        let Some(old) = self.old else { return true };
+        let (kind, parent) = (self.review.kind, self.parent);
+        let Some(old) = self.old else {
+            return self.resolver.estimate(|context| kind.gives_companions_to(parent, context));
+        };
         let is_left_to_reconciler = old.is_deleting()
             || self.parent.flag(marks::PAUSED)
             || !self.review.kind.hooks.provisions_updates(old);
-        !is_left_to_reconciler && admission::adds_anything(&self.estimate(self.parent), &self.estimate(old))
+        !is_left_to_reconciler
+            && self
+                .resolver
+                .estimate_with_sources(|context| kind.derive(parent, context))
+                .is_none_or(|desired| admission::adds_anything(&desired, &self.estimate(old)))
     }
 
     async fn run_with_retries(&mut self) -> Result<(), Refusal> {
         if self.old.is_none() {
             self.presume_new_home();
         }
-        let mut attempt = 0;
         loop {
-            attempt += 1;
+            self.attempts += 1;
+            let attempt = self.attempts;
             match self.attempt().await {
                 Ok(()) => return Ok(()),
                 Err(Stop::Retry(error, _)) if attempt < ATTEMPTS => {
@@ -125,6 +142,7 @@ impl<'r> Provision<'_, 'r> {
                     }
                     self.resolver.forget_live_reads();
                     self.warnings.clear();
+                    self.unwritten.clear();
                 }
                 Err(Stop::Refuse(refusal) | Stop::Retry(_, refusal)) => return Err(refusal),
             }
@@ -134,10 +152,14 @@ impl<'r> Provision<'_, 'r> {
     /// Where everything goes into a new Namespace, creating that is also the check that its name is
     /// free. That saves a read; a conflict leads to an attempt that reads first.
     fn presume_new_home(&mut self) {
+        if self.review.kind.is_namespace() {
+            return self.resolver.inputs.answer(ObjectRef::of(self.parent), None);
+        }
         let desired = self.estimate(self.parent);
-        let Some(home) = desired.home.as_deref().map(|home| NAMESPACE.named(None, home)) else { return };
-        let is_inside =
-            |companion: &Companion| companion.id == home || companion.id.namespace == desired.home;
+        let Some(home) = desired.home().map(|home| NAMESPACE.named(None, home)) else { return };
+        let is_inside = |companion: &Companion| {
+            companion.id == home || companion.id.namespace.as_ref() == Some(&home.name)
+        };
         if desired.gives(&home) && desired.companions.iter().all(is_inside) {
             self.resolver.inputs.answer(home, None);
         }
@@ -150,15 +172,17 @@ impl<'r> Provision<'_, 'r> {
         if before.is_none() {
             self.check_name(&desired).await?;
         }
-        let failures = admission::new_failures(&desired, before.as_ref());
-        if !failures.is_empty() {
-            return Err(self.review.invalid(failures).into());
-        }
-        let mut handled = Vec::new();
+        self.refuse_failures(&desired, before.as_ref())?;
+        let (mut handled, mut new_homes) = (Vec::new(), Vec::new());
         // A write can give an input, such as a cluster IP, that lets more be derived.
         loop {
-            let parent = Parent { kind, key: self.key, object: self.parent, home: desired.home.as_deref() };
-            let request = Request { requester: self.requester, before: before.as_ref(), handled: &handled };
+            let parent = Parent::new(kind, self.key, self.parent, &desired);
+            let request = Request {
+                requester: self.requester,
+                before: before.as_ref(),
+                handled: &handled,
+                new_homes: &new_homes,
+            };
             let plan =
                 self.resolver.resolve(|context| admission::plan(&parent, &desired, request, context)).await?;
             let plan = plan.map_err(|conflict| Refusal::conflict(conflict.0))?;
@@ -171,13 +195,72 @@ impl<'r> Provision<'_, 'r> {
             for wave in &plan.waves {
                 self.write(wave).await?;
             }
+            let created = plan
+                .waves
+                .iter()
+                .flatten()
+                .filter(|step| step.action == Action::Create && parent.is_home(&step.id));
+            new_homes.extend(created.map(|step| step.id.name.clone()));
             if plan.waves.is_empty() || desired.waiting.is_empty() || is_dry_run {
-                self.warnings.extend(desired.problems().map(|problem| problem.message.clone()));
-                return Ok(());
+                break;
             }
             desired = self.resolver.derive_and_read(kind, self.parent).await?;
             before = self.old.map(|old| self.estimate(old));
         }
+        self.warnings.extend(desired.problems().map(|problem| problem.message.clone()));
+        desired.companions.retain(|companion| handled.contains(&companion.id));
+        match is_dry_run {
+            true => self.preview_namespaces(&desired).await,
+            false => self.bring_into_force(&desired).await,
+        }
+    }
+
+    fn refuse_failures(&self, desired: &Desired, before: Option<&Desired>) -> Result<(), Refusal> {
+        // An update goes through, so that an API that is down cannot keep anyone from taking a grant away.
+        if let Some(unread) = desired.refusals().find(|failure| failure.is_transient && before.is_none()) {
+            return Err(Refusal::unavailable(&unread.message));
+        }
+        let failures = admission::new_failures(desired, before);
+        if failures.is_empty() { Ok(()) } else { Err(self.review.invalid(failures)) }
+    }
+
+    /// What it takes, beyond storing the `new` companions, for the promise to hold.
+    async fn bring_into_force(&mut self, new: &Desired) -> Result<(), Stop> {
+        let parent = Parent::new(self.review.kind, self.key, self.parent, new);
+        self.write(&in_force::activations(&parent, new, &self.resolver.inputs)).await?;
+        let found =
+            new.companions.iter().filter_map(|companion| self.resolver.inputs.peek(&companion.id).found());
+        let written: Vec<_> = found.filter(|found| parent.has_marked(found)).collect();
+        let (resolver, kind, mut preparations) =
+            (&*self.resolver, self.cluster.catalog().namespace_kind(), Vec::new());
+        for (namespace, kind) in written
+            .iter()
+            .filter(|found| ObjectRef::of(found).is_namespace() && marks::is_pending(found))
+            .filter_map(|found| Some((*found, kind?)))
+        {
+            preparations.push(prepare::namespace(resolver, kind, namespace));
+        }
+        let prepared: Vec<_> = stream::iter(preparations).buffered(CONCURRENCY).collect().await;
+        let warnings = prepared.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
+        let late = prepare::await_grants(resolver, &written).await;
+        self.warnings.extend(warnings.into_iter().chain(late));
+        Ok(())
+    }
+
+    /// For a dry run: what the Namespace definitions would give to each new Namespace.
+    async fn preview_namespaces(&mut self, new: &Desired) -> Result<(), Stop> {
+        let Some(kind) = self.cluster.catalog().namespace_kind() else { return Ok(()) };
+        for home in new.companions.iter().filter(|companion| companion.id.is_namespace()) {
+            if self.resolver.inputs.peek(&home.id) == Answer::Absent {
+                let namespace = marks::as_stored_namespace(home, self.review.kind, self.parent);
+                let desired = self.resolver.resolve(|context| kind.derive(&namespace, context)).await?;
+                self.refuse_failures(&desired, None)?;
+                self.warnings.extend(
+                    desired.companions.iter().map(|companion| format!("would create {}", companion.id)),
+                );
+            }
+        }
+        Ok(())
     }
 
     /// On a create, what the rules took from a cache is read again beside the other reads.
@@ -217,6 +300,12 @@ impl<'r> Provision<'_, 'r> {
     }
 
     async fn write(&mut self, wave: &[Step]) -> Result<(), Stop> {
+        let (wave, skipped): (Vec<_>, Vec<_>) =
+            wave.iter().partition(|step| step.requires.iter().all(|id| !self.unwritten.contains(id)));
+        for step in skipped {
+            self.warnings.push(format!("{} waits for what it comes after", step.id));
+            self.unwritten.push(step.id.clone());
+        }
         let mut calls = Vec::new();
         wave.iter().for_each(|step| calls.push(self.write_one(step)));
         // Every write of a wave runs to its end, so that none lands after the answer.
@@ -264,7 +353,9 @@ impl<'r> Provision<'_, 'r> {
             }
             None => Refusal::failed(step.failed(), &error),
         };
-        if !step.is_required {
+        let may_be_won = error.is_conflict() && self.attempts < ATTEMPTS;
+        if !step.is_required && !may_be_won {
+            self.unwritten.push(step.id.clone());
             self.warnings.push(format!("{}; Trellis keeps trying", refusal.message()));
             return Ok(());
         }

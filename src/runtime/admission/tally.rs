@@ -24,7 +24,7 @@ type ByOperation = [[Series; OUTCOMES.len()]; Operation::Other as usize + 1];
 /// would cost each review two hashes and two locks.
 pub struct Tally {
     /// The catalog's kinds, and last of all `OTHER`.
-    by_kind: Vec<(String, [ByOperation; 2])>,
+    by_kind: Vec<(String, [ByOperation; Webhook::COUNT])>,
 }
 
 impl Tally {
@@ -46,7 +46,7 @@ impl Tally {
         let result = outcome.as_ref().err().map_or(0, |refusal| if refusal.code < 500 { 1 } else { 2 });
         let (reviews, durations) =
             series[webhook as usize][review.operation as usize][result].get_or_init(|| {
-                let webhook = ("webhook", if webhook == Webhook::Mutate { "mutate" } else { "validate" });
+                let webhook = ("webhook", webhook.name());
                 let kind = ("kind", kind_id);
                 let labels =
                     [webhook, kind, ("operation", review.operation.name()), ("outcome", OUTCOMES[result])];

@@ -28,7 +28,10 @@ impl ParentReview<'_> {
             (Operation::Create | Operation::Update, None) => {
                 let creator = self.creator();
                 let verdict = self
-                    .evaluate(|inputs| self.kind.verdict(&self.input(creator.as_deref(), inputs)))
+                    .evaluate(
+                        |inputs| self.kind.verdict(&self.input(creator.as_deref(), inputs)),
+                        |verdict| !verdict.violations.is_empty(),
+                    )
                     .await?;
                 self.allow_if_valid(verdict)
             }
@@ -45,13 +48,14 @@ impl ParentReview<'_> {
         }
     }
 
-    /// The objects that the rules read come from a cache, which lags. So on a create, no refusal and no write
-    /// stands until the API server has shown that the cache was right. If it was not, the review starts over.
+    /// The objects that the rules read come from a cache, which lags. So no refusal of a create, and none that may
+    /// rest on a source, stands until the API server has shown that the cache was right. If it was not, the review starts over.
     async fn validate_in(&self, cluster: &ClusterState) -> Result<Allowed, Refusal> {
         let mut resolver = resolver(cluster, self.review, self.deadline).await?;
         let outcome = self.judge_and_provision(cluster, &mut resolver).await;
+        let reads_caches = self.old.is_none() || !cluster.catalog().sources.is_empty();
         let may_be_wrong =
-            self.old.is_none() && outcome.as_ref().is_err_and(|refusal| matches!(refusal.code, 409 | 422));
+            reads_caches && outcome.as_ref().is_err_and(|refusal| matches!(refusal.code, 409 | 422));
         if may_be_wrong && matches!(resolver.find_outdated(true).await, Ok(Some(_))) {
             return self.judge_and_provision(cluster, &mut resolver.anew(Freshness::Live)).await;
         }
@@ -82,11 +86,13 @@ impl ParentReview<'_> {
         }
         let mut allowed = self.allow_if_valid(verdict)?;
         forbidden.map_or(Ok(()), Err)?;
-        // The webhook for pending namespaces is not called for parents, so its check is made here.
+        // The webhook for pending namespaces has the same path as that for parents, so its check is made here.
         if self.old.is_none() && self.kind.namespaced && !self.kind.hooks.lives_in_a_parents_home() {
             Box::pin(self.admission.guard_pending_namespace(self.review, self.deadline)).await?;
         }
-        allowed.warnings.extend(Box::pin(Provision::run(self, cluster, resolver, conflict)).await?);
+        if self.kind.derives || !self.kind.is_declared() {
+            allowed.warnings.extend(Box::pin(Provision::run(self, cluster, resolver, conflict)).await?);
+        }
         Ok(allowed)
     }
 

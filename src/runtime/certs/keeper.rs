@@ -14,7 +14,7 @@ use super::{
     settings::Certificates,
 };
 use crate::{
-    base::{MUTATING, REGISTRATION_NAME, Resource, VALIDATING},
+    base::{MUTATING, REGISTRATION_NAME, Resource, VALIDATING, managed_fields},
     cluster::{Api, Listener, Spec, Watch, Watcher},
     telemetry::METRICS,
 };
@@ -205,6 +205,13 @@ impl Keeper {
             })?;
             *registration = Registration::new(registration.resource, written);
             tracing::info!(%registration, "updated a registration");
+        }
+        // Helm 4 refuses to set a field that another manager owns, as it must when the certificate mode changes.
+        if let Some(patch) = managed_fields::disowning(&registration.object) {
+            let written = self.api.merge(registration.resource, &registration.object, patch).await;
+            let written = written
+                .map_err(|error| Failure::of(format!("cannot write {registration}"), error.without_text()))?;
+            *registration = Registration::new(registration.resource, written);
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use crate::{
     cluster::Api,
 };
 
-pub const NAME: &str = "trellis-ca";
+pub const NAME: &str = crate::base::CA_SECRET_NAME;
 pub static SECRETS: Resource = Resource::fixed("v1", "Secret", "secrets");
 
 /// The stored CA, after replacing one that is missing, damaged or due. Of racing replicas one wins,

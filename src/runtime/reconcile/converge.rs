@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{
     pass::{Halt, Pass},
+    queue::Priority,
     status::Report,
     steps::Failures,
     sweep::{self, HOLD},
@@ -13,32 +14,26 @@ use super::{
 use crate::{
     base::Object,
     model::{
-        DefinitionProblem, Desired, Parent, Progress, Step, marks,
+        Companion, DefinitionProblem, Desired, Parent, Progress, Step, marks,
         plan::{
-            prune::{self, Pruning},
+            prune::{self, PruneAction, Pruning},
             repair::{self, RepairPlan, Situation},
         },
     },
 };
 
 /// An object may need adopting, then updating, and may then give an input to another.
-const ROUNDS: usize = 8;
+const ROUNDS: usize = 10;
 /// For what no watch reports, such as someone freeing a taken name.
 const RECHECK: Duration = Duration::from_secs(15);
 
 impl Pass<'_> {
     pub async fn converge(&mut self) -> Result<Report, Halt> {
-        let (object, marked, mut failures) =
-            (self.parent.clone(), self.reconciler.marked_for(self.key), Failures::default());
-        let (desired, mut plan) = self.repair(&object, &marked, &mut failures).await?;
+        let (marked, mut failures) = (self.reconciler.marked_for(self.key), Failures::default());
+        let (desired, mut plan) = self.repair(&marked, &mut failures).await?;
         self.prune(&plan.pruning, &mut failures).await?;
-        let rest = async {
-            if let Some(patch) = plan.parent_patch.take() {
-                self.repair_parent("the parent's annotations", patch).await?;
-            }
-            self.upkeep(&object, &desired).await
-        };
-        let rest = rest.await;
+        let object = self.parent.clone();
+        let rest = self.upkeep(&object, &desired).await;
         self.note_failure(rest, &mut failures.sentences)?;
         self.memo.verified.forget_all_but(&desired);
 
@@ -60,20 +55,27 @@ impl Pass<'_> {
             self.recheck_within(RECHECK);
         }
         plan.in_place.sort();
-        Ok(Report { progress, desired, in_place: plan.in_place, problems: [fails, waits].concat() })
+        let is_pruning = plan.pruning.surplus.iter().any(|(fate, _)| *fate != PruneAction::Stay);
+        Ok(Report {
+            progress,
+            desired,
+            in_place: plan.in_place,
+            problems: [fails, waits].concat(),
+            is_pruning,
+        })
     }
 
     /// Plans and writes until nothing is left that can be written, and returns the last plan. Each write changes
     /// the inputs, so it plans again. A companion that is missing from its cache is read live.
     async fn repair(
         &mut self,
-        object: &Value,
         marked: &[Value],
         failures: &mut Failures,
     ) -> Result<(Desired, RepairPlan), Halt> {
         let (kind, grace) = (self.kind, self.reconciler.cluster.settings.pending_grace.0);
         marked.iter().for_each(|found| self.resolver.inputs.add(found.clone()));
         for round in 0..ROUNDS {
+            let object = &*self.parent.clone();
             let desired = self.resolver.resolve(|context| kind.derive(object, context)).await?;
             if round == 0 {
                 // Grants end first, so that nothing else that goes wrong in this pass holds that up.
@@ -83,17 +85,46 @@ impl Pass<'_> {
                 )
                 .await?;
             }
+            let unwritten: Vec<_> =
+                desired.companions.iter().filter(|companion| self.is_likely_new(companion)).collect();
+            self.resolver.presume_absent(unwritten.into_iter().map(|companion| &companion.id));
             self.resolver.read_companions(&desired).await?;
             self.resolver.read_again(repair::lacking_managers(&desired, &self.resolver.inputs)).await?;
-            let parent = Parent { kind, key: self.key, object, home: desired.home.as_deref() };
-            let (context, verified) = (self.resolver.context(), &self.memo.verified);
-            let plan =
-                repair::plan(&Situation { parent, desired: &desired, marked, context, grace, verified });
-            if !self.run_steps(&plan.steps, Some(&desired), failures).await? {
+            let parent = Parent::new(kind, self.key, object, &desired);
+            let (context, verified, lost) = (self.resolver.context(), &self.memo.verified, &self.memo.lost);
+            let mut plan = repair::plan(&Situation {
+                parent,
+                desired: &desired,
+                marked,
+                context,
+                grace,
+                verified,
+                lost,
+            });
+            if self.run_steps(&plan.steps, Some(&desired), failures).await? {
+                continue;
+            }
+            let Some(patch) = plan.parent_patch.take() else { return Ok((desired, plan)) };
+            let patched = self.repair_parent("the parent's annotations", patch).await;
+            if self.note_failure(patched, &mut failures.sentences)? != Some(true) {
                 return Ok((desired, plan));
             }
         }
         Err(Halt::Stale)
+    }
+
+    /// If no cache has this companion, then it has most likely never been written, and a read would only confirm
+    /// that. Should the name be taken after all, the create fails, and the next pass reads.
+    fn is_likely_new(&self, companion: &Companion) -> bool {
+        let is_first_write = match self.priority {
+            Priority::Resync | Priority::Rollout => true,
+            Priority::Created => !companion.before_storage,
+            _ => false,
+        };
+        is_first_write
+            && self.memo.is_untroubled()
+            && !companion.id.is_namespace()
+            && self.reconciler.companions.get(&companion.id.kind).is_some_and(|watch| watch.is_fresh())
     }
 
     async fn remove(&mut self, steps: &[Step], failures: &mut Failures) -> Result<(), Halt> {
@@ -119,7 +150,7 @@ impl Pass<'_> {
         if object.flag(marks::PAUSED) {
             return Ok(());
         }
-        let parent = Parent { kind: self.kind, key: self.key, object, home: desired.home.as_deref() };
+        let parent = Parent::new(self.kind, self.key, object, desired);
         let done = self.memo.upkeep.as_deref();
         if let Some(upkeep) =
             self.resolver.resolve(|context| parent.kind.hooks.upkeep(&parent, context.inputs, done)).await?
@@ -134,7 +165,7 @@ impl Pass<'_> {
 
     /// The whole pass of a kind that is switched off.
     pub async fn confirm_underived(&mut self) -> Result<(), Halt> {
-        let parent = Parent { kind: self.kind, key: self.key, object: &self.parent, home: None };
+        let parent = Parent { kind: self.kind, key: self.key, object: &self.parent, homes: &[] };
         for step in prune::confirmations(&parent, &self.reconciler.marked_for(self.key)) {
             self.run_step(&step).await?;
         }

@@ -1,7 +1,8 @@
 //! What the reconciler remembers about one parent between passes. Losing it costs only extra calls.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
+use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::{
@@ -13,8 +14,23 @@ use crate::{
 const FIGHT_REPEATS: u32 = 10;
 const SOON: Duration = Duration::from_secs(10);
 
+/// Why a parent that its watch does not list needs a pass.
+#[derive(Clone)]
+pub enum Unlisted {
+    /// It has been deleted, or has lost the labels that the watch selects. This is how it was last seen.
+    Left(Arc<Value>),
+    /// It has companions or the finalizer, from a time when it was listed.
+    Stray,
+}
+
 #[derive(Default)]
 pub struct Memo {
+    pub unlisted: Option<Unlisted>,
+    /// The generation of a parent whose status would not keep the condition.
+    pub unkept_condition: Option<Value>,
+    /// For a parent without the condition: the problems that its last Event named.
+    pub announced: Option<String>,
+    pub broken_rules: Vec<String>,
     pub failures: u32,
     conflicts: u32,
     /// When the last failed pass ended.
@@ -49,14 +65,20 @@ impl Memo {
     pub fn is_blank(&self) -> bool {
         let counts = self.failures == 0 && self.conflicts == 0;
         let lists = self.lost.is_empty() && self.verified.is_empty() && self.writes.is_empty();
-        let gauged = self.unready.is_some() || self.paused;
-        counts && lists && !gauged && self.pruned_status.is_none() && self.upkeep.is_none()
+        let gauged = self.unready.is_some() || self.paused || !self.broken_rules.is_empty();
+        let declared = self.unlisted.is_none() && self.unkept_condition.is_none() && self.announced.is_none();
+        counts && lists && declared && !gauged && self.pruned_status.is_none() && self.upkeep.is_none()
     }
 
     /// Takes the memo out for a pass. What the gauges count stays behind, so that they do not flicker.
     pub fn lend(&mut self) -> Self {
-        let shown =
-            Self { failures: self.failures, unready: self.unready, paused: self.paused, ..Self::default() };
+        let shown = Self {
+            failures: self.failures,
+            unready: self.unready,
+            paused: self.paused,
+            broken_rules: self.broken_rules.clone(),
+            ..Self::default()
+        };
         std::mem::replace(self, shown)
     }
 
@@ -73,6 +95,19 @@ impl Memo {
     pub fn forget_writes_to(&mut self, id: &ObjectRef) {
         let target = format!(" {id}");
         self.writes.retain(|write, _| !write.ends_with(&target));
+    }
+
+    /// The last pass met nothing that it had not expected.
+    pub fn is_untroubled(&self) -> bool {
+        self.failures == 0
+            && self.conflicts == 0
+            && self.unready != Some(Progress::Failed)
+            && self.lost.is_empty()
+    }
+
+    /// How often this write has been made in quick succession.
+    pub fn repeats(&self, write: &str, content: &str) -> u32 {
+        self.writes.get(write).filter(|last| last.content == content).map_or(0, |last| last.count)
     }
 
     pub fn is_failing(&self) -> bool {

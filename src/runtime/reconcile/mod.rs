@@ -14,6 +14,7 @@ mod queue;
 mod release;
 mod status;
 mod steps;
+mod strays;
 mod sweep;
 mod watches;
 
@@ -43,16 +44,17 @@ use crate::{
 };
 
 /// What each worker takes. One is kept free for repairs, whatever else is queued.
-const WORKERS: [&[Priority]; 8] = [
+const WORKERS: [&[Priority]; 6] = [
     &[Priority::Repair],
-    &[Priority::Repair, Priority::Changed, Priority::Created],
-    &[Priority::Repair, Priority::Changed, Priority::Created],
-    &[Priority::Repair, Priority::Changed, Priority::Created],
-    &[Priority::Repair, Priority::Changed, Priority::Created],
+    &[Priority::Repair, Priority::Changed, Priority::Created, Priority::Input],
+    &[Priority::Repair, Priority::Changed, Priority::Created, Priority::Input],
+    &[Priority::Repair, Priority::Changed, Priority::Created, Priority::Input],
+    &[Priority::Repair, Priority::Changed, Priority::Created, Priority::Input],
     &[Priority::Resync],
-    &[Priority::Rollout],
-    &[Priority::Rollout],
 ];
+/// A rollout gets a worker for this many parents a second of its rate, within these bounds.
+const RATE_PER_WORKER: usize = 25;
+const ROLLOUT_WORKERS: (usize, usize) = (2, 24);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
 struct Reconciler {
@@ -90,7 +92,11 @@ pub async fn run(cluster: Arc<ClusterState>) {
     tasks.spawn(publish);
     tasks.spawn(reconciler.clone().follow_watches());
     reconciler.first_listings().await;
-    for priorities in WORKERS {
+    let rate = reconciler.cluster.settings.reconciler.rollout_rate as usize;
+    let rollout_workers = (rate / RATE_PER_WORKER).clamp(ROLLOUT_WORKERS.0, ROLLOUT_WORKERS.1);
+    for priorities in
+        WORKERS.into_iter().chain(std::iter::repeat_n(&[Priority::Rollout][..], rollout_workers))
+    {
         tasks.spawn(reconciler.clone().work(priorities));
     }
     tasks.spawn(reconciler.clone().report_queue());
@@ -124,6 +130,7 @@ impl Drop for LeaderGauges {
         for gauge in gauges {
             gauge.set(0);
         }
+        metrics.rule_violations.clear();
     }
 }
 
@@ -171,11 +178,11 @@ impl Reconciler {
         // The pass asks its questions anew.
         self.dependents.forget(key);
         let caches = self.caches_for(key);
-        let Some(mut pass) = Pass::new(self, key, &caches, priority, &mut memo).await else {
-            return drop(self.memos.lock().remove(key));
+        let (result, recheck, failed) = match Pass::new(self, key, &caches, priority, &mut memo).await {
+            Ok(Some(mut pass)) => (pass.run().await, pass.recheck, pass.failed),
+            Ok(None) => return self.remember(key, Memo::default()),
+            Err(halt) => (Err(halt), None, true),
         };
-        let result = pass.run().await;
-        let (recheck, failed) = (pass.recheck, pass.failed);
         let retry_priority = match priority {
             Priority::Resync => Priority::Rollout,
             Priority::Created => Priority::Changed,
@@ -212,7 +219,10 @@ impl Reconciler {
     fn remember(&self, key: &ParentKey, mut memo: Memo) {
         let mut memos = self.memos.lock();
         // A watch may have noted a deletion during the pass.
-        memo.lost.extend(memos.remove(key).into_iter().flat_map(|noted| noted.lost));
+        if let Some(noted) = memos.remove(key) {
+            memo.lost.extend(noted.lost.into_iter().filter(|_| self.is_stored(key)));
+            memo.unlisted = noted.unlisted.or(memo.unlisted);
+        }
         if !memo.is_blank() {
             memos.insert(key.clone(), memo);
         }
@@ -221,6 +231,13 @@ impl Reconciler {
     async fn report_queue(self: Arc<Self>) {
         let mut ticks = interval(Duration::from_millis(250));
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let policies = self
+            .cluster
+            .catalog()
+            .admitted()
+            .filter(|kind| kind.is_watched())
+            .flat_map(|kind| &kind.added_policies);
+        let rules: Vec<_> = policies.flat_map(|policy| policy.rule_names()).collect();
         loop {
             ticks.tick().await;
             METRICS.parents_lagging.set(gauge_value(self.queue.len(Priority::Rollout)));
@@ -235,6 +252,14 @@ impl Reconciler {
             METRICS.parents_waiting.set(count(|memo| memo.unready == Some(Progress::Waiting)));
             METRICS.parents_terminating.set(count(|memo| memo.unready == Some(Progress::Terminating)));
             METRICS.parents_paused.set(count(|memo| memo.paused));
+            let mut broken: HashMap<_, _> = rules.iter().map(|rule| (*rule, 0)).collect();
+            memos
+                .values()
+                .flat_map(|memo| &memo.broken_rules)
+                .for_each(|rule| broken.get_mut(rule.as_str()).into_iter().for_each(|count| *count += 1));
+            for (rule, count) in broken {
+                METRICS.rule_violations.get_or_create(&[("rule", rule.into())]).set(count);
+            }
         }
     }
 }

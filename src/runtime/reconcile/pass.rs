@@ -6,7 +6,12 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{Reconciler, memo::Memo, queue::Priority, status::Report};
+use super::{
+    Reconciler,
+    memo::{Memo, Unlisted},
+    queue::Priority,
+    status::Report,
+};
 use crate::{
     base::{Object, short_sha256},
     cluster::ApiError,
@@ -60,7 +65,9 @@ pub struct Pass<'a> {
     pub parent: Arc<Value>,
     pub resolver: Resolver<'a>,
     pub memo: &'a mut Memo,
-    priority: Priority,
+    pub(super) priority: Priority,
+    /// It has been deleted, and had no finalizer to hold it. `parent` is how it was last seen.
+    pub is_gone: bool,
     /// The API server has shown `parent` to be current.
     verified: bool,
     /// A call failed, so the pass is to be repeated.
@@ -69,19 +76,43 @@ pub struct Pass<'a> {
 }
 
 impl<'a> Pass<'a> {
-    /// `None` if the parent is not stored.
+    /// `None` if the parent is not stored, and leaves nothing to do.
     pub(super) async fn new(
         reconciler: &'a Reconciler,
         key: &'a ParentKey,
         caches: &'a dyn Caches,
         priority: Priority,
         memo: &'a mut Memo,
-    ) -> Option<Self> {
+    ) -> Result<Option<Self>, Halt> {
         let cluster = &reconciler.cluster;
-        let (kind, id) = cluster.catalog().locate(key)?;
-        let parent = cluster.object(&id)??;
+        let Some((kind, id)) = cluster.catalog().locate(key) else { return Ok(None) };
+        let (namespace, name) = (id.namespace.as_deref(), &id.name);
+        let (parent, is_gone, verified) = match (
+            cluster.parents(kind.api()).and_then(|watch| watch.cache.get(namespace, name)),
+            &memo.unlisted,
+        ) {
+            (Some(listed), _) => {
+                memo.unlisted = None;
+                (Arc::new(listed), false, false)
+            }
+            (None, None) => return Ok(None),
+            (None, Some(unlisted)) => {
+                match (
+                    cluster
+                        .api
+                        .get(&kind.resource, namespace, name)
+                        .await
+                        .map_err(Halt::at("read the parent"))?,
+                    unlisted,
+                ) {
+                    (Some(live), _) => (Arc::new(live), false, true),
+                    (None, Unlisted::Left(last)) if !kind.takes_finalizer() => (last.clone(), true, true),
+                    (None, _) => return Ok(None),
+                }
+            }
+        };
         let resolver = cluster.resolver(cluster.api.clone(), caches).await;
-        Some(Self {
+        Ok(Some(Self {
             reconciler,
             key,
             kind,
@@ -89,29 +120,58 @@ impl<'a> Pass<'a> {
             resolver,
             memo,
             priority,
-            verified: false,
+            is_gone,
+            verified,
             failed: false,
             recheck: None,
-        })
+        }))
     }
 
     pub async fn run(&mut self) -> Result<(), Halt> {
         let (kind, derives) = (self.kind, self.kind.derives);
         self.memo.paused = derives && self.parent.flag(marks::PAUSED);
+        self.count_broken_rules().await;
         match kind.hooks.operation(kind, &self.parent, Timestamp::now()).filter(|_| derives) {
-            Some(operation) => self.operate(operation).await,
-            None if self.parent.is_deleting() => self.finalize().await,
-            None if derives => {
-                let converged = async {
-                    self.write_parent(vec![ParentWrite::Prepare]).await?;
-                    self.converge().await
-                };
-                let converged = converged.await;
-                let report = self.report_or_failure(converged)?;
-                self.report(&report, None).await
+            Some(operation) => self.operate(operation).await?,
+            None if self.parent.is_deleting() || self.is_gone || (kind.is_declared() && !derives) => {
+                self.finalize().await?
             }
-            None => self.confirm_underived().await,
+            None if derives => {
+                let converged = self.converge_living().await;
+                let report = self.report_or_failure(converged)?;
+                self.report(&report, None).await?;
+            }
+            None => self.confirm_underived().await?,
         }
+        if self.recheck.is_none() && !self.failed && self.memo.unlisted.is_some() {
+            *self.memo = Memo::default();
+        }
+        Ok(())
+    }
+
+    async fn count_broken_rules(&mut self) {
+        let (kind, parent) = (self.kind, self.parent.clone());
+        if let Ok(broken) = self.resolver.resolve(|context| kind.broken_rules(&parent, context.inputs)).await
+        {
+            self.memo.broken_rules =
+                broken.into_iter().filter_map(|violation| Some(violation.rule?.name)).collect();
+        }
+    }
+
+    /// An object that the kind's selectors no longer pick loses its companions, and then the finalizer.
+    async fn converge_living(&mut self) -> Result<Report, Halt> {
+        let (kind, parent) = (self.kind, self.parent.clone());
+        if self.resolver.resolve(|context| kind.gives_companions_to(&parent, context)).await? {
+            self.write_parent(vec![ParentWrite::Prepare]).await?;
+            return self.converge().await;
+        }
+        let report = self.converge().await?;
+        if report.is_pruning {
+            self.recheck_within(Duration::from_secs(1));
+        } else if report.progress == Progress::Ready {
+            self.write_parent(vec![ParentWrite::RemoveFinalizers]).await?;
+        }
+        Ok(report)
     }
 
     /// The pass of a kind that has a protocol of its own.
@@ -136,7 +196,7 @@ impl<'a> Pass<'a> {
     async fn finalize(&mut self) -> Result<(), Halt> {
         let finalized = async {
             let waits = self.release().await?;
-            if waits.is_empty() {
+            if waits.is_empty() && !self.is_gone {
                 self.write_parent(vec![ParentWrite::RemoveFinalizers]).await?;
             }
             Ok(waits)
@@ -146,11 +206,13 @@ impl<'a> Pass<'a> {
         let waits = self.note_failure(finalized, &mut problems)?;
         problems.extend(waits.into_iter().flatten());
         let others = self.kind.others_finalizers(&self.parent);
-        if problems.is_empty() && !others.is_empty() {
+        if problems.is_empty() && !others.is_empty() && !self.kind.is_declared() {
             problems.push(format!("Its deletion waits for the finalizer {}", others.join(", ")));
         }
         if self.kind.derives && !problems.is_empty() {
             self.report(&Report::new(Progress::Terminating, problems), None).await?;
+        } else if self.kind.is_declared() {
+            self.memo.unready = None;
         }
         Ok(())
     }
@@ -230,14 +292,20 @@ impl<'a> Pass<'a> {
         self.verified = true;
     }
 
-    /// For what Trellis keeps on the parent, and another controller may keep taking away.
-    pub async fn repair_parent(&mut self, write: &str, patch: Value) -> Result<(), Halt> {
+    /// Its watch is current, as far as can be known.
+    pub fn is_parent_fresh(&self) -> bool {
+        self.reconciler.cluster.parents(self.kind.api()).is_some_and(|watch| watch.is_fresh())
+    }
+
+    /// For what Trellis keeps on the parent, and another controller may keep taking away. Returns whether it wrote.
+    pub async fn repair_parent(&mut self, write: &str, patch: Value) -> Result<bool, Halt> {
         let content = short_sha256(patch.to_string(), 16);
-        if !self.backs_off(write, &content) {
-            self.patch_parent(patch).await?;
-            self.note_write(write, &content, &write);
+        if self.backs_off(write, &content) {
+            return Ok(false);
         }
-        Ok(())
+        self.patch_parent(patch).await?;
+        self.note_write(write, &content, &write);
+        Ok(true)
     }
 
     async fn patch_parent(&mut self, patch: Value) -> Result<(), Halt> {

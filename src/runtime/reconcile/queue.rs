@@ -23,6 +23,8 @@ pub enum Priority {
     /// A parent was created. Its companions exist and nobody waits for their confirmation, so that
     /// gives way to a burst of creates, for which clients do wait.
     Created,
+    /// An input or the source of a copy has changed. It is not held to the rate of a rollout.
+    Input,
     /// A resync found work. It runs at a bounded rate, and never beside a repair.
     Rollout,
     /// A look at the caches, which writes nothing: after a start, or a change of APIs.

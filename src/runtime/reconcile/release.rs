@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::pass::{Halt, Pass};
 use crate::{
-    base::Object,
+    base::{Object, ObjectRef},
     model::{
         Context, Desired, Parent, Step,
         plan::release::{self, Release, ReleasePlan},
@@ -20,7 +20,7 @@ const RECHECK: Duration = Duration::from_secs(10);
 impl Pass<'_> {
     /// Returns sentences on what the release still waits for. If there are none, the finalizer can go.
     pub async fn release(&mut self) -> Result<Vec<String>, Halt> {
-        if self.kind.held_finalizers(&self.parent).is_empty() {
+        if !self.has_anything_to_release() {
             return Ok(Vec::new());
         }
         match self.release_companions().await {
@@ -31,6 +31,22 @@ impl Pass<'_> {
             }
             released => released,
         }
+    }
+
+    fn has_anything_to_release(&mut self) -> bool {
+        if self.kind.takes_finalizer() {
+            return !self.kind.held_finalizers(&self.parent).is_empty();
+        }
+        // What is inside a Namespace that is the parent goes with it.
+        let (hints, cached) = (self.hints(), self.reconciler.marked_for(self.key));
+        let parent = Parent::new(self.kind, self.key, &self.parent, &hints);
+        cached.iter().any(|found| !parent.contains(&ObjectRef::of(found)))
+            || hints.ids().into_iter().any(|id| !parent.contains(id))
+    }
+
+    /// Derives from the caches alone, only to learn which names to check. A missing input must not block a deletion.
+    fn hints(&self) -> Desired {
+        self.resolver.anew(Freshness::Cached).estimate(|context| self.kind.generate(&self.parent, context))
     }
 
     async fn release_companions(&mut self) -> Result<Vec<String>, Halt> {
@@ -64,11 +80,9 @@ impl Pass<'_> {
     ) -> Result<T, Halt> {
         self.verify_parent().await?;
         let (kind, object, cached) = (self.kind, &*self.parent, self.reconciler.marked_for(self.key));
-        // This derives from the caches alone, only to learn which names to check. A missing input must not block
-        // a deletion.
-        let hints = self.resolver.anew(Freshness::Cached).estimate(|context| kind.generate(object, context));
-        let home = release::home_name(kind, object, &hints, &cached);
-        let parent = Parent { kind, key: self.key, object, home: home.as_deref() };
+        let hints = self.hints();
+        let homes = release::home_names(kind, object, &hints, &cached);
+        let parent = Parent { kind, key: self.key, object, homes: &homes };
         Ok(self
             .resolver
             .anew(Freshness::Live)
@@ -93,9 +107,9 @@ impl Pass<'_> {
             let inputs = &self.resolver.inputs;
             let lingering =
                 |step: &Step| inputs.peek(&step.id).found().filter(|live| live.uid() == step.seen.uid());
-            if let Some(waits) =
-                wave.iter().find_map(lingering).map(|live| release::lingering(live, jiff::Timestamp::now()))
-            {
+            if let Some(waits) = wave.iter().find_map(lingering).map(|live| {
+                release::lingering(live, &self.reconciler.marked_for(self.key), jiff::Timestamp::now())
+            }) {
                 self.recheck_within(RECHECK);
                 return Ok(Some(waits));
             }

@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::pass::{Halt, Pass};
+use super::{
+    pass::{Halt, Pass},
+    queue::Priority,
+};
 use crate::{
     base::{Object, ObjectRef, short_sha256},
     model::{Action, Desired, Step, condition, drift, marks},
@@ -54,11 +57,7 @@ impl Pass<'_> {
     }
 
     pub async fn run_step(&mut self, step: &Step) -> Result<Outcome, Halt> {
-        // Confirming an object that carries this parent's UID is right even if the cached parent is out of date.
-        // Every other write first needs a fresh read of the parent.
-        let is_for_this_parent =
-            step.action == Action::Confirm && step.seen.annotation(marks::PARENT_UID) == self.parent.uid();
-        if is_for_this_parent {
+        if self.holds_for_cached_parent(step) {
             self.may_write()?
         } else {
             self.verify_parent().await?
@@ -72,6 +71,20 @@ impl Pass<'_> {
         }
         self.resolver.inputs.answer(step.id.clone(), outcome.object.clone());
         Ok(outcome)
+    }
+
+    /// Whether the step may run without a fresh read of the parent.
+    fn holds_for_cached_parent(&self, step: &Step) -> bool {
+        let is_bulk = matches!(self.priority, Priority::Input | Priority::Rollout);
+        match step.action {
+            Action::Confirm => step.seen.annotation(marks::PARENT_UID) == self.parent.uid(),
+            Action::Activate => true,
+            _ if step.id.is_namespace() || !self.is_parent_fresh() => false,
+            // These lose nothing. If the parent has just changed, its next pass follows and mends them.
+            Action::Create if self.priority == Priority::Created => true,
+            Action::Create | Action::Update => is_bulk && !step.id.kind.is_grant(),
+            _ => false,
+        }
     }
 
     /// Runs a step that keeps a companion as desired, unless someone keeps undoing it.

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use super::{Reconciler, events, gauge_value, pass::Halt};
+use super::{Reconciler, events, gauge_value, pass::Halt, strays::may_have_strays};
 use crate::{
     base::{NAMESPACES, Object, ObjectRef},
     cluster::Spec,
@@ -47,7 +47,7 @@ pub(super) async fn run(reconciler: Arc<Reconciler>) {
     let kept = reconciler.cluster.catalog().derives.then(|| {
         reconciler.cluster.watcher.start(Spec {
             name: "namespaces/kept".into(),
-            labels: Some(marks::KEPT_SELECTOR),
+            labels: Some(marks::KEPT_SELECTOR.into()),
             metadata_only: true,
             ..Spec::all(NAMESPACES, |_| None, Arc::new(drop))
         })
@@ -89,6 +89,10 @@ fn track(reconciler: &Reconciler, absentees: &mut BTreeMap<ParentKey, Absentee>)
     absentees.retain(|key, _| keys.contains(key));
     let now = Instant::now();
     for key in keys {
+        let kind = reconciler.cluster.catalog().locate(&key).map(|(kind, _)| kind);
+        if !absentees.contains_key(&key) && kind.is_some_and(|kind| may_have_strays(kind)) {
+            reconciler.queue_stray(&key);
+        }
         absentees.entry(key).or_insert(Absentee { since: now, next_turn: now, held: false, reported: false });
     }
 }
@@ -105,8 +109,10 @@ async fn sweep(reconciler: &Reconciler, absentees: &mut BTreeMap<ParentKey, Abse
             |found: &Value| located.as_ref().is_some_and(|(kind, _)| may_sweep(kind, found, &marked));
         let (pending, confirmed): (Vec<_>, Vec<_>) = marked.iter().cloned().partition(is_sweepable);
         // One that is not overdue means that a retry is under way.
-        let overdue = !pending.is_empty()
-            && pending.iter().all(|found| is_overdue(found, settings.pending_grace.0, Timestamp::now()));
+        let is_due = |found: &Value| {
+            !marks::is_pending(found) || is_overdue(found, settings.pending_grace.0, Timestamp::now())
+        };
+        let overdue = pending.iter().any(marks::is_pending) && pending.iter().all(is_due);
         let has_vanished = absentee.since.elapsed() > settings.pending_grace.0;
         let is_due = |found: &&Value| has_vanished && ObjectRef::of(found).kind.is_grant();
         let grants: Vec<_> = confirmed.iter().filter(is_due).cloned().collect();
@@ -142,6 +148,14 @@ async fn sweep_one(
     absentee: &mut Absentee,
 ) {
     let Some((kind, id)) = reconciler.cluster.catalog().locate(key) else { return };
+    let served = reconciler.cluster.served().await;
+    // With a wrong version, plural or scope in the configuration, every parent of the kind would look absent.
+    if kind.is_declared()
+        && (served.resource(kind.api()).is_none()
+            || served.contradiction(&kind.resource, kind.namespaced).is_some())
+    {
+        return;
+    }
     let swept = async {
         let parent = reconciler.cluster.api.get(&kind.resource, id.namespace.as_deref(), &id.name).await;
         if parent.map_err(Halt::at("read the parent"))?.is_some() {
@@ -205,12 +219,16 @@ async fn discard_together(
     let mut resolver = live_resolver(reconciler).await;
     let plan = resolver.resolve(|context| sweep::plan(kind, pending, context)).await?;
     for step in &plan.steps {
-        let (id, requester) = (&step.id, step.seen.annotation(marks::PENDING_BY).unwrap_or_default());
+        let id = &step.id;
+        let by = step
+            .seen
+            .annotation(marks::PENDING_BY)
+            .map(|requester| format!(" by {requester:?}"))
+            .unwrap_or_default();
         executor::run(&resolver.api, &resolver.served, step).await.map_err(Halt::of(step))?;
         tracing::info!(parent = %key, companion = %id, "swept");
         METRICS.sweeps.get_or_create(&[("kind", id.kind.kind.to_string())]).inc();
-        let note =
-            format!("Deleted {id}. It was made for {key}, whose create by {requester:?} did not go through");
+        let note = format!("Deleted {id}. It was made for {key}, whose create{by} did not go through");
         if let Err(error) = events::record_now(&resolver.api, &step.seen, "Swept", &note).await {
             tracing::warn!(%error, note, "cannot record an Event");
         }

@@ -1,20 +1,21 @@
 //! The leader's watches, what their caches can answer, and which parents each change puts into the queue.
 
-use std::{cmp::max_by_key, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
-use super::{Reconciler, queue::Priority};
+use super::{Reconciler, memo::Unlisted, queue::Priority};
 use crate::{
     base::{ApiKind, Apis, Object, ObjectRef},
     cluster::{Change, EventType, Listener, Served, Spec, Watch, version},
-    model::{ParentKey, ParentKind, Question, WatchedInput, marks},
+    model::{ParentKey, ParentKind, Question, Selection, Source, WatchedInput, marks},
     runtime::{resolver::Caches, state::ParentListener},
 };
 
 /// Catches what no watch reports. On a settled cluster it makes no call.
 const RESYNC: Duration = Duration::from_secs(600);
+const RETRY: Duration = Duration::from_secs(10);
 
 impl Reconciler {
     /// Keeps the watches in line with the served APIs, and resyncs all parents whenever those change.
@@ -26,7 +27,8 @@ impl Reconciler {
             self.start_watches(&*self.cluster.served().await);
             self.first_listings().await;
             self.resync_all();
-            let _ = timeout(RESYNC, changes.changed()).await;
+            let pause = if self.queue_strays().await { RESYNC } else { RETRY };
+            let _ = timeout(pause, changes.changed()).await;
         }
     }
 
@@ -35,7 +37,15 @@ impl Reconciler {
         let companions = catalog.watched_companions().into_iter().filter_map(|kind| {
             let all =
                 Spec::all(served.resource(&kind)?, marks::parent_of, self.listener(Self::companion_changed));
-            Some((kind, Spec { labels: Some(marks::SELECTOR), counts: marks::is_pending, ..all }))
+            Some((
+                kind,
+                Spec {
+                    labels: Some(marks::SELECTOR.into()),
+                    counts: marks::is_pending,
+                    keeps: |object| !marks::is_copy(object),
+                    ..all
+                },
+            ))
         });
         let inputs = catalog.watched_inputs().into_iter().filter_map(|input| {
             let is_in_own_namespace = input.shared && served.is_namespaced(&input.kind) == Some(true);
@@ -73,6 +83,7 @@ impl Reconciler {
             let parents =
                 self.cluster.catalog().kinds.iter().filter_map(|kind| self.cluster.parents(kind.api()));
             kinds.all(|kind| self.companions.get(&kind).is_some())
+                && self.cluster.has_listed_inputs()
                 && self
                     .companions
                     .all()
@@ -134,7 +145,8 @@ impl Reconciler {
                 self.queue.note_admission();
                 Priority::Created
             }
-            EventType::Added => Priority::Changed,
+            // Admission marks nothing as pending that it puts into a new home.
+            EventType::Added => Priority::Created,
             EventType::Changed if change.object.is_deleting() => Priority::Changed,
             _ => Priority::Repair,
         };
@@ -176,7 +188,14 @@ impl ParentListener for Reconciler {
             EventType::Changed | EventType::Deleted => Priority::Changed,
         };
         let (parent, api) = (&change.object, kind.api());
-        self.queue.push(&ParentKey::of(kind, parent), priority);
+        let key = ParentKey::of(kind, parent);
+        // To a watch with a selector, an object that loses its labels looks deleted.
+        let needs_last_pass = kind.is_declared() && (!kind.takes_finalizer() || kind.label_query().is_some());
+        if change.event_type == EventType::Deleted && needs_last_pass {
+            self.memos.lock().entry(key.clone()).or_default().unlisted =
+                Some(Unlisted::Left(parent.clone().into()));
+        }
+        self.queue.push(&key, priority);
         // One parent can be another's input.
         self.wake(&Question::Object(ObjectRef::of(parent)), Priority::Resync);
         for value in kind.hooks.index()(parent).into_iter().chain(change.was.as_deref()) {
@@ -186,6 +205,21 @@ impl ParentListener for Reconciler {
             self.wake(&Question::AnyIn(api.clone(), namespace.into()), Priority::Changed);
         }
     }
+
+    fn source_changed(&self, source: &Source, change: &Change) {
+        if change.event_type == EventType::Synced {
+            return self.resync_all();
+        }
+        let id = ObjectRef::of(&change.object);
+        let selection = Selection {
+            kind: id.kind.clone(),
+            namespace: id.namespace.clone(),
+            selector: source.selector.clone(),
+        };
+        [Question::Object(id), Question::Matching(selection)]
+            .iter()
+            .for_each(|question| self.wake(question, Priority::Input));
+    }
 }
 
 impl Caches for Reconciler {
@@ -193,14 +227,14 @@ impl Caches for Reconciler {
     fn object(&self, id: &ObjectRef) -> Option<Option<Arc<Value>>> {
         let get = |watch: Arc<Watch>| watch.cache.get(id.namespace.as_deref(), &id.name).map(Arc::new);
         let input = self.input_watch(id).filter(|watch| watch.cache.is_synced()).map(get);
-        match (self.companions.get(&id.kind).and_then(get), input) {
-            // Either watch may be the one that has woken the parent.
-            (Some(companion), Some(Some(input))) => {
-                Some(Some(max_by_key(companion, input, |object| version(object))))
-            }
-            (Some(companion), _) => Some(Some(companion)),
-            (None, input) => input.or_else(|| self.cluster.object(id)),
-        }
+        let input = input.or_else(|| self.cluster.source(id));
+        // Either watch may be the one that has woken the parent.
+        let both = self.companions.get(&id.kind).and_then(get).into_iter().chain(input.clone().flatten());
+        both.max_by_key(|object| version(object)).map(Some).or(input).or_else(|| self.cluster.object(id))
+    }
+
+    fn matching(&self, selection: &Selection) -> Option<Vec<Arc<Value>>> {
+        self.cluster.matching(selection)
     }
 
     fn indexed(&self, kind: &ApiKind, value: &str) -> Vec<String> {
@@ -223,14 +257,19 @@ impl Caches for Recording<'_> {
         self.reconciler.indexed(kind, value)
     }
 
+    fn matching(&self, selection: &Selection) -> Option<Vec<Arc<Value>>> {
+        self.reconciler.matching(selection)
+    }
+
     /// A question that no watch can report on would only take memory.
     fn note(&self, question: &Question) {
         let is_watched = match question {
             Question::Object(id) => {
                 self.reconciler.input_watch(id).is_some()
                     || self.reconciler.cluster.parents(&id.kind).is_some()
+                    || self.reconciler.cluster.catalog().is_source(id)
             }
-            Question::Indexed(..) | Question::AnyIn(..) => true,
+            Question::Indexed(..) | Question::AnyIn(..) | Question::Matching(_) => true,
             Question::May(_) => false,
         };
         if is_watched {

@@ -46,6 +46,8 @@ async fn review(
     let receive = async {
         let webhook = match head.uri.path() {
             "/mutate" => Webhook::Mutate,
+            "/gate" => Webhook::Gate,
+            "/shared" => Webhook::Shared,
             path if server.credentials.path.accepts(path).await => Webhook::Validate,
             _ => return Err(Rejection::Path),
         };
@@ -113,7 +115,7 @@ impl Rejection {
             Self::Path => (
                 StatusCode::NOT_FOUND,
                 "path",
-                "Trellis serves /mutate, and validation on the path that its registration names".into(),
+                "Trellis serves /mutate, /gate and /shared, and validation on the path that its registration names".into(),
             ),
             Self::Method => (StatusCode::METHOD_NOT_ALLOWED, "method", "send the review with POST".into()),
             Self::TooLarge(limit) => (

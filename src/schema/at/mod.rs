@@ -93,6 +93,7 @@ impl Place<'_> {
         let mut found = self.origin.report.0.borrow_mut();
         if found.len() < MAX_VIOLATIONS {
             found.push(Violation {
+                rule: None,
                 field: self.field(),
                 cause,
                 message: message.to_string(),

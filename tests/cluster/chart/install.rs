@@ -159,7 +159,7 @@ fn a_stopped_trellis_blocks_only_writes_to_parents_and_the_aws_workloads() {
         assert_eq!(cluster.get(&path), None);
     }
 
-    let manual = read("docs/operate.md");
+    let manual = read("docs/how-to/operate.md");
     let switch = manual.lines().find_map(|line| line.strip_prefix("kubectl delete mutating")).unwrap();
     cluster.kubectl(&format!("delete mutating{switch}").split(' ').collect::<Vec<_>>(), "").ok();
     cluster.settle_webhooks();

@@ -92,6 +92,7 @@ fn definitions_get_exactly_what_they_need() {
         format!("bind roles.{rbac}:a"),
         format!("bind roles.{rbac}:b"),
         format!("escalate roles.{rbac}"),
+        "patch resourcequotas/status".into(),
     ]);
     assert_eq!(added, &expected - &before);
 }
@@ -99,11 +100,14 @@ fn definitions_get_exactly_what_they_need() {
 #[test]
 fn no_right_is_a_wildcard_and_the_docs_explain_each_resource() {
     let rights = rights(json!({"config": {"seed": {"provider": "aws"}}}));
-    let manual = read("docs/security.md");
+    let manual = read("docs/concepts/security.md");
     for right in &rights {
         assert!(!right.contains('*'), "{right}");
         let resource = right.split([' ', '.', ':', '/']).nth(1).unwrap();
-        assert!(manual.contains(&format!("`{resource}`")), "docs/security.md does not explain {right}");
+        assert!(
+            manual.contains(&format!("`{resource}`")),
+            "docs/concepts/security.md does not explain {right}"
+        );
     }
 }
 

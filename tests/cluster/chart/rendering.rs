@@ -157,10 +157,10 @@ fn alerts_and_dashboard_use_real_metrics_and_each_alert_has_its_advice() {
         render(json!({"monitoring": {"alerts": true, "dashboard": true, "labels": {"release": "own"}}}));
     let rules = find(&objects, "PrometheusRule", "trellis");
     assert_eq!(rules["metadata"]["labels"]["release"], "own");
-    let manual = read("docs/operate.md");
+    let manual = read("docs/how-to/operate.md");
     for rule in rules["spec"]["groups"][0]["rules"].as_array().unwrap() {
         let alert = rule["alert"].as_str().unwrap();
-        assert!(manual.contains(&format!("| `{alert}` |")), "docs/operate.md lacks {alert}");
+        assert!(manual.contains(&format!("| `{alert}` |")), "docs/how-to/operate.md lacks {alert}");
     }
 
     let dashboard =

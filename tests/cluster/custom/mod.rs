@@ -1,6 +1,8 @@
 //! User-defined companions, rules and defaults, from Helm values alone.
 
 mod changes;
+mod inputs;
+mod neighbours;
 mod ownership;
 mod recipes;
 mod revocation;

@@ -1,4 +1,4 @@
-//! The files in `examples/recipes`, installed together.
+//! The recipes for Projects, installed together.
 
 use std::fs;
 
@@ -11,10 +11,15 @@ const CREATED_BY: &str = "trellis.garden/created-by";
 
 /// Merged as Helm merges several values files.
 fn recipes() -> Value {
-    let files = fs::read_dir(checkout("examples/recipes")).unwrap().map(|file| file.unwrap().path());
-    let recipes = files
-        .filter(|path| path.is_file())
-        .map(|path| documents(&fs::read_to_string(path).unwrap()).remove(0));
+    let names = [
+        "creator-as-admin",
+        "default-deny-egress",
+        "members",
+        "pod-security",
+        "quota-by-tier",
+        "self-service",
+    ];
+    let recipes = names.into_iter().map(|name| example(&format!("recipes/{name}.yaml")));
     recipes
         .inspect(|recipe| assert_eq!(recipe["guards"], json!({"pauseAndKeep": true})))
         .reduce(with)
@@ -35,7 +40,7 @@ fn the_recipes_do_what_they_say() {
     pod_security_and_the_egress_policy_are_there_at_once(&cluster);
     members_come_and_go(&cluster);
     the_creator_is_recorded_and_fixed(&cluster);
-    the_chart_grants_only_what_the_definitions_need(&cluster);
+    a_lead_edits_only_their_own_project_and_cannot_raise_its_tier(&cluster);
     // What the API server fills in or respells is no drift.
     assert_eq!(trellis.metric("trellis_repairs_total", &[]), 0.0, "{}", trellis.metrics());
 }
@@ -133,6 +138,25 @@ fn the_creator_is_recorded_and_fixed(cluster: &Cluster) {
     assert_eq!(admin_of("kxc-proj-restored"), "team-lead");
 }
 
+fn a_lead_edits_only_their_own_project_and_cannot_raise_its_tier(cluster: &Cluster) {
+    let (lead, own) = (may_create_projects(cluster, "lead"), KUBEXCLOUD_PROJECT.named("own"));
+    let (note, tier) =
+        (json!({"metadata": {"labels": {"note": "x"}}}), json!({"metadata": {"labels": {"tier": "large"}}}));
+    lead.create(&labelled("own", json!({"tier": "large"}))).refused(422, "(rule \"platform-sets-tier\")");
+    lead.create(&kubexcloud_project("own")).ok();
+    eventually("the lead may edit it", || lead.patch(&own, note.clone()).result());
+    lead.patch(KUBEXCLOUD_PROJECT.named("tier"), note.clone()).refused(403, "cannot patch");
+    let raised = lead.patch(&own, tier.clone());
+    raised.refused(422, "(rule \"platform-sets-tier\")");
+    assert_eq!(raised.causes(), [("metadata.labels[tier]", "FieldValueInvalid")]);
+    lead.clone().in_group("platform").patch(&own, tier).ok();
+    lead.patch(&own, json!({"metadata": {"labels": {"note": "y"}}})).ok();
+
+    cluster.patch(&own, json!({"metadata": {"annotations": {CREATED_BY: "successor"}}})).ok();
+    eventually("it is the successor's", || cluster.as_user("successor").patch(&own, note.clone()).result());
+    lead.patch(&own, note).refused(403, "cannot patch");
+}
+
 fn the_chart_grants_only_what_the_definitions_need(cluster: &Cluster) {
     let trellis = cluster.as_user(TRELLIS_USER);
     let rbac = |verb, resource, name| {
@@ -140,7 +164,7 @@ fn the_chart_grants_only_what_the_definitions_need(cluster: &Cluster) {
             json!({"group": "rbac.authorization.k8s.io", "verb": verb, "resource": resource, "name": name}),
         )
     };
-    assert!(rbac("bind", "clusterroles", "admin") && rbac("bind", "clusterroles", "view"));
+    assert!(rbac("bind", "clusterroles", "admin") && !rbac("bind", "clusterroles", "view"));
     assert!(!rbac("bind", "clusterroles", "cluster-admin") && !rbac("bind", "roles", "admin"));
     assert!(!rbac("escalate", "roles", "") && !rbac("create", "clusterrolebindings", ""));
 }
@@ -152,6 +176,7 @@ fn the_creator_can_install_a_chart_at_once_only_with_before_storage() {
         documents(&fs::read_to_string(checkout("examples/recipes/creator-as-admin.yaml")).unwrap()).remove(0);
     let mut trellis = cluster.run_trellis(values.clone());
     let tenant = may_create_projects(&cluster, "tenant");
+    the_chart_grants_only_what_the_definitions_need(&cluster);
     cluster.wait_for(CLUSTER_ROLE.named("admin"), "is aggregated", |role| {
         role["rules"].to_string().contains("secrets")
     });
@@ -159,7 +184,11 @@ fn the_creator_can_install_a_chart_at_once_only_with_before_storage() {
     fs::create_dir(chart.path().join("templates")).unwrap();
     fs::write(chart.path().join("Chart.yaml"), "{apiVersion: v2, name: app, version: 1.0.0}").unwrap();
     fs::write(chart.path().join("templates/app.yaml"), object(CONFIG_MAP, None, "app").to_string()).unwrap();
-    for round in 0..50 {
+    for round in 0..100 {
+        tenant.create(&kubexcloud_project(&format!("q{round}"))).ok();
+        tenant.request("GET", &SECRET.within(&format!("kxc-proj-q{round}")), None).ok();
+    }
+    for round in 0..5 {
         let (name, home) = (format!("p{round}"), format!("kxc-proj-p{round}"));
         tenant.create(&kubexcloud_project(&name)).ok();
         cluster

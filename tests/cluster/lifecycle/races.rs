@@ -2,18 +2,20 @@
 
 use serde_json::json;
 
+use super::Sort;
 use crate::{
     harness::{fixtures::*, *},
     support::*,
     webhook::Webhook,
 };
 
-#[test]
-fn a_create_that_is_retried_during_a_deletion_gets_its_namespace() {
+for_both_sorts!(a_create_that_is_retried_during_a_deletion_gets_its_namespace);
+
+fn a_create_that_is_retried_during_a_deletion_gets_its_namespace(sort: Sort) {
     let cluster = Cluster::start();
-    let _trellis = cluster.run_trellis(brisk(json!({})));
+    let _trellis = cluster.run_trellis(sort.prepare(&cluster));
     // Another webhook is slow, so the old parent can go between Trellis's answer and storage.
-    let slow = Webhook::start(&cluster, VALIDATING_WEBHOOKS, KUBEXCLOUD_PROJECT, |_| {
+    let slow = Webhook::start(&cluster, VALIDATING_WEBHOOKS, sort.kind(), |_| {
         std::thread::sleep(std::time::Duration::from_millis(150));
         json!([])
     });
@@ -22,7 +24,7 @@ fn a_create_that_is_retried_during_a_deletion_gets_its_namespace() {
         for name in &names {
             let cluster = &cluster;
             scope.spawn(move || {
-                let project = kubexcloud_project(name);
+                let project = sort.parent(name);
                 cluster.create_ready(&project);
                 cluster.delete(path_of(&project)).ok();
                 let stored = eventually("the name is free", || {

@@ -2,20 +2,21 @@
 
 use serde_json::{Value, json};
 
+use super::Sort;
 use crate::{
     harness::{fixtures::*, *},
     support::*,
 };
 
-/// A stored kubexcloud Project with work in its home. Returns its path and the home.
-fn lived_in(cluster: &Cluster, name: &str) -> (String, Value) {
-    cluster.create_ready(&kubexcloud_project(name));
+/// A stored parent with work in its home. Returns its path and the home.
+fn lived_in(cluster: &Cluster, sort: Sort, name: &str) -> (String, Value) {
+    cluster.create_ready(&sort.parent(name));
     cluster.create(&config_map(&format!("kxc-proj-{name}"), "work")).ok();
-    (KUBEXCLOUD_PROJECT.named(name), cluster.must_get(NAMESPACE.named(&format!("kxc-proj-{name}"))))
+    (sort.kind().named(name), cluster.must_get(NAMESPACE.named(&format!("kxc-proj-{name}"))))
 }
 
 #[track_caller]
-fn assert_kept(cluster: &Cluster, (project, home): &(String, Value)) {
+fn assert_kept(cluster: &Cluster, sort: Sort, (project, home): &(String, Value)) {
     cluster.wait_until_gone(project);
     let name = home["metadata"]["name"].as_str().unwrap();
     let home = cluster.assert_alive(home);
@@ -23,19 +24,21 @@ fn assert_kept(cluster: &Cluster, (project, home): &(String, Value)) {
         home["metadata"]["labels"],
         json!({"kubernetes.io/metadata.name": name, "trellis.garden/kept": "true"})
     );
-    let parent = name.replace("kxc-proj-", "Project.cloud.kubexcloud.com/");
-    assert_eq!(home["metadata"]["annotations"], json!({"trellis.garden/kept-from": parent}));
+    let parent = name.replace("kxc-proj-", &format!("{}/", sort.id()));
+    let annotations = with(home["metadata"]["annotations"].clone(), json!({"trellis.garden/kept-uid": null}));
+    assert_eq!(annotations, json!({"trellis.garden/kept-from": parent}));
     assert_eq!(cluster.must_get(NETWORK_POLICY.at(name, POLICY))["metadata"]["labels"], Value::Null);
     cluster.must_get(CONFIG_MAP.at(name, "work"));
 }
 
-#[test]
-fn a_home_goes_with_its_parent_unless_anything_says_keep() {
+for_both_sorts!(a_home_goes_with_its_parent_unless_anything_says_keep);
+
+fn a_home_goes_with_its_parent_unless_anything_says_keep(sort: Sort) {
     let cluster = Cluster::start();
-    let mut trellis = cluster.run_trellis(brisk(json!({})));
+    let mut trellis = cluster.run_trellis(sort.prepare(&cluster));
     let [plain, on_home, on_parent, orphaned, while_down, with_crd] =
         ["plain", "on-home", "on-parent", "orphaned", "while-down", "with-crd"]
-            .map(|name| lived_in(&cluster, name));
+            .map(|name| lived_in(&cluster, sort, name));
     let copy =
         with(plain.1.clone(), json!({"metadata": {"name": "my-copy", "uid": null, "resourceVersion": null}}));
     let copy = cluster.create(&copy).ok();
@@ -48,9 +51,9 @@ fn a_home_goes_with_its_parent_unless_anything_says_keep() {
     cluster.delete(&on_home.0).ok();
     cluster.patch(&on_parent.0, annotated(KEEP, "true")).ok();
     cluster.delete(&on_parent.0).ok();
-    cluster.kubectl(&["delete", "projects.cloud.kubexcloud.com", "orphaned", "--cascade=orphan"], "").ok();
+    cluster.kubectl(&["delete", &sort.kind().crd_name(), "orphaned", "--cascade=orphan"], "").ok();
     for kept in [&on_home, &on_parent, &orphaned] {
-        assert_kept(&cluster, kept);
+        assert_kept(&cluster, sort, kept);
     }
     cluster.wait_until_gone(&plain.0);
     assert_eq!(cluster.get(path_of(&plain.1)), None, "the finalizer waits for the home");
@@ -60,10 +63,10 @@ fn a_home_goes_with_its_parent_unless_anything_says_keep() {
     cluster.patch(path_of(&while_down.1), annotated(KEEP, "true")).ok();
     cluster.delete(&while_down.0).ok();
     trellis.restart();
-    assert_kept(&cluster, &while_down);
+    assert_kept(&cluster, sort, &while_down);
 
-    cluster.remove_parent_crd("projects.cloud.kubexcloud.com");
-    assert_kept(&cluster, &with_crd);
+    cluster.remove_parent_crd(&sort.kind().crd_name());
+    assert_kept(&cluster, sort, &with_crd);
 }
 
 #[test]
@@ -118,7 +121,8 @@ fn a_project_waits_for_its_shoots_and_outlives_a_replace() {
     assert_eq!(cluster.companions(&[NAMESPACE]), [] as [Value; 0]);
 
     // A group or a kind that is switched off holds up no deletion, and loses no namespace.
-    let ((off, home), handed_over) = (lived_in(&cluster, "off"), lived_in(&cluster, "handed-over"));
+    let ((off, home), handed_over) =
+        (lived_in(&cluster, Sort::BuiltIn, "off"), lived_in(&cluster, Sort::BuiltIn, "handed-over"));
     cluster.install(brisk(json!({"builtins": {"projectNamespace": false, "shootNamespace": false}})));
     trellis.restart();
     cluster.delete(&handed_over.0).ok();

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::Sort;
 use crate::{
     harness::{fixtures::*, *},
     support::*,
@@ -84,11 +85,12 @@ fn damage_is_repaired_in_place_and_then_nothing_is_written() {
     assert_eq!(lasting_writes(&proxy), [] as [String; 0]);
 }
 
-#[test]
-fn repair_pauses_and_backs_off() {
+for_both_sorts!(repair_pauses_and_backs_off);
+
+fn repair_pauses_and_backs_off(sort: Sort) {
     let cluster = Cluster::start();
-    let trellis = cluster.run_trellis(brisk(json!({})));
-    let project = cluster.create_ready(&kubexcloud_project("dev"));
+    let trellis = cluster.run_trellis(sort.prepare(&cluster));
+    let project = cluster.create_ready(&sort.parent("dev"));
     let policy = NETWORK_POLICY.at("kxc-proj-dev", POLICY);
 
     cluster.patch(path_of(&project), annotated("trellis.garden/paused", "true")).ok();

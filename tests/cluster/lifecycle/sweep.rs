@@ -4,43 +4,45 @@ use std::thread;
 
 use serde_json::json;
 
+use super::Sort;
 use crate::{
     harness::{fixtures::*, *},
     support::*,
 };
 
-#[test]
-fn leftovers_go_after_the_grace_but_work_and_adopted_namespaces_stay() {
+for_both_sorts!(leftovers_go_after_the_grace_but_work_and_adopted_namespaces_stay);
+
+fn leftovers_go_after_the_grace_but_work_and_adopted_namespaces_stay(sort: Sort) {
     let cluster = Cluster::start();
-    cluster.install(brisk(json!({})));
+    cluster.install(sort.prepare(&cluster));
     let proxy = cluster.proxy();
     // No sweep until everything is laid out.
     let leaderless = proxy.on("*", "/leases", Fault::Status(500));
     let mut trellis = cluster.launch().through(&proxy).start();
-    cluster.refuse_labelled(KUBEXCLOUD_PROJECT);
+    cluster.refuse_labelled(sort.kind());
     let theirs = with(
         namespace("kxc-proj-theirs"),
         json!({"metadata": {"labels": {"app": "kxc", "project_cr": "theirs"}}}),
     );
     let theirs = cluster.create(&theirs).ok();
     let [_, retried, used, kept, _] = ["refused", "retried", "used", "kept", "theirs"].map(|name| {
-        cluster.create(&doomed(kubexcloud_project(name))).refused(500, "refuser");
+        cluster.create(&doomed(sort.parent(name))).refused(500, "refuser");
         cluster.must_get(NAMESPACE.named(&format!("kxc-proj-{name}")))
     });
     cluster.create(&config_map("kxc-proj-used", "work")).ok();
     cluster.patch(path_of(&kept), annotated("trellis.garden/keep", "true")).ok();
-    cluster.create(&kubexcloud_project("retried")).ok();
+    cluster.create(&sort.parent("retried")).ok();
 
     let between = proxy.on("POST", "kxc-proj-killed/networkpolicies", Fault::Hang);
     let admin = cluster.clone();
-    let create = thread::spawn(move || admin.create(&kubexcloud_project("killed")));
+    let create = thread::spawn(move || admin.create(&sort.parent("killed")));
     between.wait_for_hit();
     trellis.kill();
     create.join().unwrap().refused(500, "failed calling webhook");
     assert!(is_pending(&cluster.must_get(NAMESPACE.named("kxc-proj-killed"))));
 
     // A failed read is not "absent".
-    let unreadable = proxy.on("GET", "/projects/refused", Fault::Status(500));
+    let unreadable = proxy.on("GET", &sort.kind().named("refused"), Fault::Status(500));
     leaderless.release();
     trellis.restart();
     eventually("the sweep has tried twice", || unreadable.hits() >= 2);

@@ -23,6 +23,15 @@ fn etcd_key(object: &Value) -> String {
     format!("/registry/{resource}/{namespace}{}", object["metadata"]["name"].as_str().unwrap())
 }
 
+/// Later formats add these marks in place.
+fn without_later_marks(object: &Value) -> Value {
+    let marks = json!({"trellis.garden/companion": null, "trellis.garden/order": null});
+    with(
+        object.clone(),
+        json!({"metadata": {"annotations": marks, "managedFields": null, "resourceVersion": null}}),
+    )
+}
+
 #[test]
 fn format_1_opens_with_no_companion_remade() {
     let stored: Vec<Value> =
@@ -54,7 +63,7 @@ fn format_1_opens_with_no_companion_remade() {
                 assert_eq!(now["status"][field], before["status"][field]);
             }
         } else {
-            assert_eq!(now, *before);
+            assert_eq!(without_later_marks(&now), without_later_marks(before));
         }
     }
 

@@ -22,6 +22,7 @@ const CREATED: &str = "namespace.gardener.cloud/created-by-project-controller";
 pub const HOME: Home = Home {
     is_written: true,
     evidence,
+    adopt: None,
     claiming_labels: &[ROLE, NAME],
     claiming_annotations: &[UID, CREATED, KEEP_ANNOTATION],
     residents: Some(SHOOT),

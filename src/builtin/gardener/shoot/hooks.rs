@@ -82,7 +82,8 @@ impl ParentHooks for ShootHooks {
         let is_own = |home: &&str| {
             inputs.peek(&NAMESPACE.named(None, home)).found().is_some_and(|home| shoot.has_marked(home))
         };
-        let home = shoot.home.filter(|_| self.0.builtins.workloads).filter(is_own)?;
+        let home =
+            shoot.homes.first().map(String::as_str).filter(|_| self.0.builtins.workloads).filter(is_own)?;
         let surroundings = self.surroundings(home, Some(provider), inputs);
         let checksums = workloads::checksums(&surroundings);
         let fingerprint = sha256(json!(checksums).to_string());

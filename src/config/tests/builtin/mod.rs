@@ -98,15 +98,13 @@ impl Trial {
         let (namespace, mut inputs) = (self.object.namespace().unwrap_or_default(), Inputs::default());
         self.project.inspect(|project| lookup::assume(namespace, project, &mut inputs));
         inputs.resolve_offline(
+            &Default::default(),
             |_, _| None,
             |inputs| {
                 let input = ReviewInput {
-                    object,
                     old: old.as_ref(),
-                    namespace,
-                    creator: None,
                     name_entropy: "seed",
-                    inputs,
+                    ..ReviewInput::new(object, namespace, inputs)
                 };
                 call(catalog.find(api.group(), &api.kind).unwrap(), &input)
             },

@@ -97,12 +97,9 @@ fn for_all_kinds(is_wild: bool, property: impl Fn(&ParentKind, &Value, ReviewInp
                     kind,
                     &new,
                     ReviewInput {
-                        object,
                         old: old.as_ref(),
-                        namespace: "garden-dev",
-                        creator: None,
                         name_entropy: "s",
-                        inputs: &inputs,
+                        ..ReviewInput::new(object, "garden-dev", &inputs)
                     },
                 );
                 Ok(())

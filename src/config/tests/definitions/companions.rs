@@ -28,7 +28,7 @@ fn builtins() -> Desired {
     let policy = json!({"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy",
         "metadata": {"name": "isolation", "namespace": "home"}});
     Desired {
-        home: Some("home".into()),
+        homes: Some(vec!["home".into()]),
         companions: vec![
             Companion::new("builtin:projectNamespace", namespace),
             Companion::new(ISOLATION, policy),
@@ -40,7 +40,8 @@ fn builtins() -> Desired {
 
 fn derive_onto(mut desired: Desired, definitions: &[&str], parent: &Value) -> Desired {
     let context = Context { own_namespace: "trellis-system", apis: &Served, inputs: &Inputs::default() };
-    kind("companions", definitions).generators[1].generate(parent, &context, &mut desired);
+    let kind = kind("companions", definitions);
+    kind.generators[1].generate(&kind, parent, &context, &mut desired);
     desired
 }
 

@@ -10,7 +10,7 @@ use crate::{
 fn with<T>(object: &Value, old: Option<&Value>, run: impl FnOnce(&ReviewInput) -> T) -> T {
     let tree = |tree| ParentObject::from_tree(std::borrow::Cow::Borrowed(tree));
     let (object, old, inputs) = (&tree(object), old.map(tree), &Inputs::default());
-    run(&ReviewInput { object, old: old.as_ref(), namespace: "", creator: None, name_entropy: "", inputs })
+    run(&ReviewInput { old: old.as_ref(), ..ReviewInput::new(object, "", inputs) })
 }
 
 fn complaints(rules: &[&str], object: &Value, old: Option<&Value>) -> Vec<String> {

@@ -12,7 +12,7 @@ use crate::{
 /// The waves and warnings, or the refusal.
 fn outcome(mut world: World, trusted: bool, before: Option<&Desired>) -> String {
     world.inputs.answer_access(crate::model::Access::OVERRIDE, trusted);
-    let request = Request { requester: "tenant", before, handled: &[] };
+    let request = Request { requester: "tenant", before, handled: &[], new_homes: &[] };
     match admission::plan(&world.parent(), &world.desired, request, &context(&world.inputs)) {
         Ok(plan) => plan.waves.iter().map(summary).chain(plan.warnings).collect::<Vec<_>>().join(" | "),
         Err(conflict) => format!("refused: {conflict}"),
@@ -38,7 +38,11 @@ fn an_existing_home_goes_only_to_whom_it_is_due() {
         (leftover.clone(), take, take),
         (with(leftover, annotated(marks::PENDING_BY, "neighbour")), "pending for another user", take),
         (world.pending("team-dev", "this", "11:59:00"), leave, leave),
-        (world.confirmed("team-dev"), "left from an earlier parent", leave),
+        (
+            with(world.confirmed("team-dev"), annotated(marks::PARENT_UID, "earlier")),
+            "left from an earlier parent",
+            leave,
+        ),
         (bare(json!({"labels": {"team": "dev"}})), leave, leave),
         (marked(marks::ADOPT_BY, "Team.example.com/dev"), leave, leave),
         (marked(marks::ADOPT_BY, "Team.example.com/ops"), "nothing shows", "adopt-by=Team.example.com/dev`"),

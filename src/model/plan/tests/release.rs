@@ -73,7 +73,10 @@ fn a_resident_holds_it_up() {
 fn what_is_not_this_parents_to_delete_stays() {
     let marks = World::new().confirmed("team-dev");
     let namespace = |name: &str| {
-        with(marks.clone(), json!({"metadata": {"name": name, "annotations": {marks::DIGEST: null}}}))
+        with(
+            marks.clone(),
+            json!({"metadata": {"name": name, "annotations": {marks::DIGEST: null, marks::COMPANION: null}}}),
+        )
     };
     let strays = World::settled().with(namespace("stray")).with(namespace("kube-system"));
     assert_eq!(outcome(&strays), DELETED.replace("lead", "lead, Unmark stray"));
@@ -95,7 +98,7 @@ fn what_is_not_this_parents_to_delete_stays() {
 fn a_wait_for_a_deletion_times_out_after_two_minutes() {
     let deleted = serde_json::json!({"kind": "Delivery", "metadata": {"name": "it", "deletionTimestamp": "2026-01-01T12:00:00Z", "finalizers": ["a/b"]}});
     let at = |time: &str| {
-        crate::model::plan::release::lingering(&deleted, format!("2026-01-01T{time}Z").parse().unwrap())
+        crate::model::plan::release::lingering(&deleted, &[], format!("2026-01-01T{time}Z").parse().unwrap())
     };
     assert_eq!(at("12:01:59"), "It waits until Delivery it is gone");
     assert_eq!(

@@ -20,7 +20,7 @@ fn at(time: &str) -> String {
 fn leftovers() -> World {
     let registration = json!({
         "metadata": {"creationTimestamp": at("10:00:00")},
-        "webhooks": [{"name": sweep::GATE, "failurePolicy": "Fail"}],
+        "webhooks": [{"name": sweep::PENDING_WEBHOOK, "failurePolicy": "Fail"}],
     });
     let world = World::new().with(VALIDATING.kind.object(None, REGISTRATION_NAME, registration));
     ["team-dev", "isolation", "lead"].iter().fold(world, |world, name| {
@@ -45,7 +45,7 @@ fn a_namespace_is_swept_only_if_it_is_known_to_be_unused() {
         (registration(written("helm", "11:30:00")), Some("every write")),
         (registration(json!({"metadata": {"creationTimestamp": at("11:30:00")}})), Some("every write")),
         (
-            registration(json!({"webhooks": [{"name": sweep::GATE, "failurePolicy": "Ignore"}]})),
+            registration(json!({"webhooks": [{"name": sweep::PENDING_WEBHOOK, "failurePolicy": "Ignore"}]})),
             Some("every write"),
         ),
     ];
@@ -63,7 +63,14 @@ fn a_pending_policy_is_swept_only_with_its_namespace() {
     let pending = |name| world.pending(name, "never-stored", "11:00:00");
     assert!(sweep::may_sweep(&world.kind, &pending("isolation"), &[pending("team-dev")]));
     assert!(!sweep::may_sweep(&world.kind, &pending("isolation"), &[world.confirmed("team-dev")]));
-    assert!(!sweep::may_sweep(&world.kind, &world.confirmed("isolation"), &[pending("team-dev")]));
+    assert!(
+        sweep::may_sweep(&world.kind, &world.confirmed("note"), &[pending("team-dev")]),
+        "it is pending with its home"
+    );
+    assert!(
+        !sweep::may_sweep(&world.kind, &world.confirmed("host"), &[pending("team-dev")]),
+        "it is outside the home"
+    );
 }
 
 #[test]

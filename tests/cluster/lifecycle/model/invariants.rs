@@ -108,6 +108,6 @@ fn expected_reason(cluster: &Cluster, world: &World, project: &Value) -> Result<
     })
 }
 
-fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Result<(), String> {
+pub fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Result<(), String> {
     if holds { Ok(()) } else { Err(otherwise()) }
 }

@@ -3,6 +3,7 @@
 //! `make model` runs long ones. `TRELLIS_SEED` and `TRELLIS_STEPS` choose another.
 
 mod invariants;
+mod teams;
 mod world;
 
 use proptest::{
@@ -16,6 +17,10 @@ use crate::{custom::labelled, harness::*, support::*};
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
+fn random(seed: u64) -> TestRng {
+    TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4))
 }
 
 struct Walk<'a> {
@@ -34,7 +39,7 @@ fn the_invariants_hold_after_every_step() {
     let mut walk = Walk {
         trellis: cluster.run_trellis(world.values()),
         tenant: cluster.writer("tenant"),
-        random: TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4)),
+        random: random(seed),
         cluster: &cluster,
         world,
     };

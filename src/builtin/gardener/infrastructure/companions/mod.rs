@@ -18,7 +18,7 @@ pub static CLOUD_PROVIDER_CONFIG_GROUP: BuiltinGroup =
 
 pub fn generate(infrastructure: &Value, context: &BuiltinContext, desired: &mut Desired) {
     let Some(home) = infrastructure.namespace() else { return desired.fail_whole("it has no namespace") };
-    desired.home = Some(home.into());
+    desired.homes = Some(vec![home.into()]);
     match infrastructure.text("/spec/type") {
         Some("local") if desired.begin(context, &LOCAL_INFRASTRUCTURE_GROUP) => {
             desired.add(&LOCAL_INFRASTRUCTURE_GROUP, worker_policy(home));

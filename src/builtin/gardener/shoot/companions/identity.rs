@@ -30,8 +30,8 @@ pub fn config_map(namespace: &str, identity: &str, origin: &str) -> Value {
 }
 
 /// The ConfigMap with this cluster's own identity.
-pub fn of_cluster() -> ObjectRef {
-    CONFIG_MAP.named(Some("kube-system"), NAME)
+pub fn of_cluster(settings: &crate::builtin::Settings) -> ObjectRef {
+    CONFIG_MAP.named(Some(settings.identity_namespace()), NAME)
 }
 
 pub fn value_of(config_map: &Value) -> Option<&str> {
@@ -47,14 +47,20 @@ pub(super) fn derive(plane: &ControlPlane, context: &BuiltinContext, desired: &m
     }
     // An identity that was ever confirmed never changes, so a new one is the last resort.
     let found = stored.then(|| context.inputs.found(&CONFIG_MAP.named(Some(&plane.home), NAME))).flatten();
+    let is_unconfirmed = |found| marks::pending_by_way_of(found, context.inputs).is_some();
     let confirmed = plane
         .shoot
         .text("/status/clusterIdentity")
-        .or(found.filter(|found| !marks::is_pending(found)).and_then(value_of));
-    let garden = || context.inputs.found(&of_cluster()).and_then(value_of);
+        .or(found.filter(|found| !is_unconfirmed(found)).and_then(value_of));
+    let garden = || context.inputs.found(&of_cluster(context.settings)).and_then(value_of);
     let new = || Some(format!("{}-{}-{}", plane.home, plane.uid?, garden()?));
     let Some(identity) = confirmed.map(String::from).or_else(new) else {
-        let waits = |what: &str| format!("{what} waits for the Shoot's UID and for kube-system/{NAME}");
+        let waits = |what: &str| {
+            format!(
+                "{what} waits for the Shoot's UID and for {}/{NAME}",
+                context.settings.identity_namespace()
+            )
+        };
         if stored {
             desired.wait(&CLUSTER_IDENTITY_GROUP, waits("ConfigMap cluster-identity"));
         }
@@ -98,7 +104,7 @@ pub fn status(observed: &Observed, status: &mut Status) {
     if !matches!(observed.progress, Progress::Ready | Progress::Waiting | Progress::Failed) {
         return;
     }
-    let Some(home) = observed.desired.home.as_deref() else { return };
+    let Some(home) = observed.desired.home() else { return };
     // These never change once written, so they wait until the home is known to be this Shoot's.
     let namespace = NAMESPACE.named(None, home);
     if observed.in_place.contains(&namespace) || !observed.desired.gives(&namespace) {

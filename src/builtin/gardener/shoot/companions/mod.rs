@@ -38,6 +38,7 @@ message_error! {
 pub const HOME: Home = Home {
     is_written: true,
     evidence,
+    adopt: None,
     claiming_labels: &[],
     claiming_annotations: &[],
     residents: None,
@@ -92,7 +93,7 @@ struct ControlPlane<'a> {
 
 pub fn generate(shoot: &Value, context: &BuiltinContext, desired: &mut Desired) {
     if context.settings.shoots.home == ShootHome::Own {
-        desired.home = shoot.namespace().map(Into::into);
+        desired.homes = shoot.namespace().map(|own| vec![own.into()]);
         return;
     }
     let plane = match control_plane(shoot, context) {
@@ -206,7 +207,7 @@ mod tests {
             case.parent["status"] = json!({"technicalID": id});
             case.derive()
         };
-        assert_eq!(with("shoot-dev-web").home.as_deref(), Some("shoot-dev-web"));
+        assert_eq!(with("shoot-dev-web").home(), Some("shoot-dev-web"));
         let stolen = with("shoot--prod--web");
         assert!(stolen.companions.is_empty() && stolen.failed[0].message.contains("status.technicalID"));
     }
@@ -217,7 +218,7 @@ mod tests {
             let marked = json!({"metadata": {"annotations": {marks::PARENT: parent, UID: "first-uid"}}});
             let desired =
                 Case::shoot(json!({})).with(NAMESPACE.object(None, "shoot-dev-web", marked)).derive();
-            json!([desired.home, desired.status["uid"]])
+            json!([desired.home(), desired.status["uid"]])
         };
         assert_eq!(home("Shoot.core.gardener.cloud/garden-dev/web"), json!(["shoot-dev-web", "first-uid"]));
         assert_eq!(

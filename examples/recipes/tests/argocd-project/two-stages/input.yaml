@@ -1,0 +1,7 @@
+apiVersion: acme.example/v1
+kind: Team
+metadata:
+  name: web
+spec:
+  lead: web-lead
+  stages: [dev, prod]

@@ -1,0 +1,11 @@
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: mine
+  namespace: shop
+spec:
+  ingress:
+  - from:
+    - podSelector: {}
+  podSelector: {}

@@ -1,0 +1,2 @@
+username: operator
+groups: [platform]

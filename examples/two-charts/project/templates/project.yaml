@@ -1,0 +1,4 @@
+apiVersion: cloud.kubexcloud.com/v1alpha1
+kind: Project
+metadata:
+  name: shop

@@ -1,0 +1,86 @@
+//! The gate: holds a create inside a new Namespace until that Namespace's companions exist.
+//!
+//! Nothing can be written into a Namespace before it is stored, so its own admission cannot keep the promise. The
+//! label `trellis.garden/preparing` selects this webhook, and goes when the companions are there.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::{
+    sync,
+    time::{Instant, sleep, timeout_at},
+};
+
+use super::{
+    Admission,
+    answer::{Allowed, Refusal},
+    prepare, resolver,
+    review::Review,
+    tree,
+};
+use crate::{
+    base::Object,
+    model::{ParentObject, marks, records},
+    runtime::state::ClusterState,
+};
+
+/// Lets one held write for each Namespace do the work, while the others wait. It has an entry for each Namespace
+/// with a review under way.
+#[derive(Default)]
+pub struct Turns(Mutex<HashMap<String, Weak<sync::Mutex<()>>>>);
+
+impl Turns {
+    fn of(&self, namespace: &str) -> Arc<sync::Mutex<()>> {
+        let mut turns = self.0.lock();
+        turns.retain(|_, turn| turn.strong_count() > 0);
+        let turn = turns.get(namespace).and_then(Weak::upgrade).unwrap_or_default();
+        turns.insert(namespace.into(), Arc::downgrade(&turn));
+        turn
+    }
+}
+
+impl Admission {
+    pub(super) async fn hold(&self, review: &Review<'_>, deadline: Instant) -> Result<Allowed, Refusal> {
+        let Some(cluster) = self.deriving().filter(|_| !review.is_dry_run) else {
+            return Ok(Allowed::default());
+        };
+        let late =
+            |_| Refusal::unavailable(&format!("Namespace {} is still being prepared", review.namespace));
+        let turn = self.turns.of(&review.namespace);
+        let _turn = timeout_at(deadline, turn.lock()).await.map_err(late)?;
+        // Its own calls end by the deadline, with a better message.
+        let warnings = timeout_at(deadline + Duration::from_millis(100), open(cluster, review, deadline))
+            .await
+            .map_err(late)??;
+        let mut allowed = Allowed { patch: Vec::new(), warnings };
+        if review.kind.group.is_empty() && review.kind.kind == "Pod" {
+            let pod = ParentObject::from_text(review.object());
+            allowed.patch =
+                records::set_entries(tree(&pod)?, "annotations", &[(marks::HELD, Some(&review.uid))]);
+        }
+        Ok(allowed)
+    }
+}
+
+async fn open(
+    cluster: &ClusterState,
+    review: &Review<'_>,
+    deadline: Instant,
+) -> Result<Vec<String>, Refusal> {
+    let resolver = resolver(cluster, review, deadline).await?;
+    while let Some(namespace) = prepare::read(&resolver, &review.namespace)
+        .await?
+        .filter(|found| found.label(marks::PREPARING).is_some())
+    {
+        match cluster.catalog().namespace_kind() {
+            Some(kind) => return prepare::namespace(&resolver, kind, &namespace).await,
+            // A rollout is under way, and only a newer replica knows the definitions.
+            None => sleep(Duration::from_millis(100)).await,
+        }
+    }
+    Ok(Vec::new())
+}
