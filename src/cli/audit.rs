@@ -17,8 +17,8 @@ use crate::{
 
 /// List the stored parents that break a rule
 ///
-/// It uses the installed configuration, or the one that you give. A rule about the requester has nothing to say about
-/// a stored parent, and is left out. Exits with 0 if no parent breaks a rule, and 1 if one does.
+/// It uses the installed configuration, or the one that you give. Rules that read the requester are skipped, since
+/// nobody is asking. Exits with 0 if no parent breaks a rule, and 1 if one does.
 #[derive(clap::Args)]
 pub struct Options {
     #[command(flatten)]

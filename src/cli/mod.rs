@@ -172,7 +172,7 @@ impl ConfigOptions {
         }
         installed::config(api, namespace).await.map_err(|fault| match fault {
             installed::Fault::Missing(found) => {
-                format!("{found}: name Trellis's namespace with {flag}, or give --config").into()
+                format!("{found}. {flag} must name the namespace that Trellis is installed in. Or give its configuration with --values").into()
             }
             installed::Fault::Unread(found) | installed::Fault::Invalid(found) => found.into(),
         })
@@ -212,7 +212,7 @@ impl Connection {
 struct ClusterOptions {
     #[command(flatten)]
     connection: Connection,
-    /// Trellis's own namespace
+    /// The namespace that Trellis is installed in. It is no filter
     #[arg(long, short, value_name = "NS", env = "POD_NAMESPACE", default_value = DEFAULT_NAMESPACE)]
     namespace: String,
 }

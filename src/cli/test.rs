@@ -20,7 +20,7 @@ use super::{
 };
 use crate::base::{ObjectRef, yaml};
 
-/// Hold a configuration against examples, with no cluster
+/// Compare what a configuration gives with expected files, with no cluster
 ///
 /// A case is a folder with input.yaml and expected.yaml. The first has parents, and any objects that they read. The
 /// second has what should come of them: each defaulted parent and its companions, or its refusal. If the folder also

@@ -115,8 +115,16 @@ impl Inquiry<'_> {
     async fn explain_companion(&mut self, id: &ObjectRef, found: Option<&Value>) -> Result<(), CommandError> {
         // Without marks, any parent may want the name.
         let scope = Scope { name: found.and_then(marks::parent_of), companions: true, ..Scope::default() };
-        let tree =
-            Tree::new(take_survey(self.api, &self.config, &self.own_namespace, scope).await?, &self.config);
+        let survey = take_survey(self.api, &self.config, &self.own_namespace, scope).await?;
+        // A definition that waits or fails gives no names, so any of those for this namespace may be the cause.
+        let mut causes = Vec::new();
+        for parent in survey.parents.iter().filter(|_| found.is_none()) {
+            if parent.desired.homes.iter().flatten().any(|home| id.namespace.as_ref() == Some(home)) {
+                causes.push(format!("Its namespace gets companions from {}.", parent.key));
+                causes.extend(parent.desired.problems().map(|problem| format!("  {}", problem.message)));
+            }
+        }
+        let tree = Tree::new(survey, &self.config);
         let before = self.lines.len();
         tree.parents.iter().for_each(|parent| self.describe(id, parent));
         if self.lines.len() == before {
@@ -131,6 +139,7 @@ impl Inquiry<'_> {
                     None => format!("{id} is no companion, and Trellis leaves it alone."),
                 },
             });
+            self.lines.extend(causes);
         }
         self.lines.extend(unread_note(&tree.unread).map(|note| format!("Incomplete: {note}")));
         Ok(())
@@ -169,11 +178,16 @@ impl Inquiry<'_> {
             format!("It breaks a rule. {}", Breach::new(key, violation, self.config.mode))
         }));
         self.is_fine &= survey.broken.is_empty();
+        let has_definitions = self.config.catalog().locate(&key).is_some_and(|(kind, _)| kind.derives);
+        let reason = match has_definitions {
+            true => "it is in a system namespace, or the selectors under `parents` leave it out",
+            false => "its kind has no definitions",
+        };
         let tree = Tree::new(survey, &self.config);
         self.is_fine &= tree.parents.iter().all(Parent::is_ready);
         self.lines.extend(match tree.parents.first() {
             Some(parent) => parent_lines(parent),
-            None => vec![format!("{key} gets no companions: its kind has no definitions, or the selectors under `parents` leave it out.")],
+            None => vec![format!("{key} gets no companions: {reason}.")],
         });
         self.lines.extend(remarks);
         let exceptions = tree

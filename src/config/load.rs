@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Config, origins::Origins, schema};
 use crate::base::{
-    Problems, Quoted, conforms, message_error, names,
+    Problems, Quoted, closest, conforms, message_error, names,
     yaml::{self, Document},
 };
 
@@ -54,6 +54,9 @@ impl Config {
             if are_values && (!value.is_object() || is_bare()) {
                 return Err(named("this is not the chart's values: put the configuration under `config`, or give it to --config".into()).into());
             }
+            if let Some(mistake) = are_values.then(|| not_values(&value)).flatten() {
+                return Err(named(mistake).into());
+            }
             merge(&mut merged, value);
             origins.files.push((name, text, document));
         }
@@ -101,6 +104,16 @@ impl Config {
         }
         Err(problems)
     }
+}
+
+/// Keys of the chart are not checked here, so these two would pass for values that configure nothing.
+fn not_values(file: &Value) -> Option<String> {
+    if file.get("apiVersion").is_some() && file.get("kind").is_some() {
+        return Some("this is a manifest, and -f takes the chart's values: give manifests without -f".into());
+    }
+    let is_misspelt = |key: &&String| *key != "config" && closest(key, ["config"].into_iter()).is_some();
+    let key = file.as_object()?.keys().find(is_misspelt)?;
+    Some(format!("{}: unknown key: did you mean \"config\"?", Quoted(key)))
 }
 
 fn only_document(text: &str) -> Result<Option<Document>, ConfigError> {

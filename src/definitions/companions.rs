@@ -16,7 +16,7 @@ use crate::{
     cel::Variable,
     model::{
         Companion, Context, DefinitionProblem, Desired, Generator, InputUse, ParentKey, ParentKind,
-        Permission, PrunePolicy,
+        Permission, PrunePolicy, is_builtin,
     },
 };
 
@@ -37,7 +37,6 @@ pub struct Compiled {
     pub kind: Option<ApiKind>,
     /// What its objects are made from. Its `when` may read more.
     pub reads: Reads,
-    pub is_once: bool,
     /// The definitions whose roles it may bind.
     pub binds: Vec<String>,
     reads_home: bool,
@@ -65,7 +64,6 @@ impl DefinedCompanions {
             Compiled {
                 kind: definition.kind(),
                 reads: Reads::of(giving, &common.inputs),
-                is_once: definition.is_once(),
                 binds: definition
                     .bound_definitions(definitions)
                     .iter()
@@ -109,7 +107,6 @@ impl Generator for DefinedCompanions {
             homes: homes.as_deref().unwrap_or_default(),
             home: None,
             owner: kind.home.as_ref().filter(|home| home.is_written).map(|_| key.as_str()),
-            own_namespace: context.own_namespace,
         };
         let mut run = Run {
             common: &self.common,
@@ -167,9 +164,11 @@ impl Run<'_, '_> {
         let definition = &compiled.definition;
         let answer = match self.why_unmatched(definition) {
             Some(reason) => Ok(Err(reason)),
-            None => self
-                .answer(compiled)
-                .map(|answer| answer.ok_or_else(|| "its `when` is false, or the parent has no home".into())),
+            None => {
+                let is_homeless = self.makes_homes && self.place.homes.is_empty();
+                let reason = if is_homeless { "the parent has no home" } else { "its `when` is false" };
+                self.answer(compiled).map(|answer| answer.ok_or_else(|| reason.into()))
+            }
         };
         match answer {
             Err(stop) => return self.report(compiled, stop),
@@ -293,8 +292,13 @@ impl Run<'_, '_> {
         // A tenant must not be able to keep a grant by making its definition fail, or wait.
         let revokes = match &stop {
             Stop::Absent { is_computed, .. } => *is_computed,
-            Stop::After(other) => self.desired.settled.get(other) == Some(&PrunePolicy::RevokeGrants),
-            Stop::Wait(_) => self.desired.failed.iter().any(|problem| problem.field == "homes"),
+            Stop::After(other) => {
+                self.desired.problems().any(|one| one.definition == *other && one.ends_grants)
+            }
+            Stop::Wait(_) => {
+                self.desired.homes.is_none()
+                    && self.desired.problems().any(|one| is_builtin(&one.definition) && one.ends_grants)
+            }
             Stop::Unread(_) | Stop::NotFetched => false,
             Stop::Fail(_) | Stop::FailAt(_) => true,
         };
@@ -305,6 +309,7 @@ impl Run<'_, '_> {
         let problem = DefinitionProblem {
             field: if let Stop::FailAt(fault) = &stop { fault.path.clone() } else { String::new() },
             is_transient: matches!(stop, Stop::Unread(_)),
+            ends_grants: revokes,
             ..DefinitionProblem::new(
                 name,
                 format!("definition {name:?} {}: {stop}", if waits { "waits" } else { "failed" }),

@@ -8,12 +8,12 @@ use super::{
     Reference,
     companions::Compiled,
     conformity, copy, placement,
-    reader::{self, Found, Reader, Stop},
+    reader::{COPY, Found, Reader, Stop},
     schema::HomeMetadata,
     view::{SECRET_FIELDS, Sight},
 };
 use crate::{
-    base::{ApiKind, Apis, NAMESPACE, Object, ObjectRef, Quoted, SECRET, set},
+    base::{ApiKind, Apis, JOB, NAMESPACE, Object, ObjectRef, Quoted, SECRET, set},
     cel::{Fault, Scope, Template, Variable},
     model::{Companion, Desired, Sharing, marks, role_of},
 };
@@ -239,9 +239,9 @@ impl<'a> Evaluation<'_, 'a, '_> {
         kind: &ApiKind,
         scope: &mut Scope<'a>,
     ) -> Result<Vec<Value>, Stop> {
-        let sources = match self.reader.find(source, "copy", scope)? {
+        let sources = match self.reader.find(source, COPY, scope)? {
             Found::One(object) => vec![object],
-            Found::Many(all) => all.iter().map(AsRef::as_ref).collect(),
+            Found::Many(all) => all,
         };
         self.check_room(sources.len())?;
         let name = source.r#as.as_ref().map(|name| self.reader.text("copy.as", name, scope)).transpose()?;
@@ -253,9 +253,7 @@ impl<'a> Evaluation<'_, 'a, '_> {
         for source in sources {
             let (id, name) = (ObjectRef::of(source), name.as_deref().unwrap_or(source.name()));
             // The namespace that holds the source needs no copy of it.
-            if id != kind.named(namespace.as_deref(), name)
-                && !reader::is_own_secret(&id, self.reader.place.own_namespace)
-            {
+            if id != kind.named(namespace.as_deref(), name) {
                 copies.push(
                     placement::place(copy::of(source, name), kind, namespace.as_deref())
                         .map_err(|fault| fault.under("copy"))?,
@@ -290,12 +288,15 @@ impl<'a> Evaluation<'_, 'a, '_> {
         let definition = &self.compiled.definition;
         let after = self.bound_role(&object, scope)?.into_iter().collect();
         let companion = Companion::new(&definition.name, object);
+        // A Job that expires would otherwise be made again, and so run again, without end.
+        let expires =
+            companion.id.kind == JOB && !companion.object["spec"]["ttlSecondsAfterFinished"].is_null();
         Ok(Companion {
             required: definition.required,
             before_storage: companion.before_storage || definition.before_storage,
             adopt: definition.adopt.clone(),
             after,
-            is_once: self.compiled.is_once,
+            is_once: !definition.repair || expires,
             sharing: if definition.shared { Sharing::Anything } else { companion.sharing },
             ..companion
         })

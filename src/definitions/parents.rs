@@ -250,10 +250,7 @@ impl Generator for Homes {
             _ if desired.is_unselected => Ok(Vec::new()),
             None => return desired.homes = Some(namespace.into_iter().map(Into::into).collect()),
             Some(list) => {
-                let (view, place) = (
-                    View::recorded(parent, None),
-                    Place { namespace, own_namespace: context.own_namespace, ..Place::default() },
-                );
+                let (view, place) = (View::recorded(parent, None), Place { namespace, ..Place::default() });
                 Self::names(list, &mut Reader::new(&view, &self.common.inputs, context.inputs, place))
             }
         };
@@ -266,13 +263,15 @@ impl Generator for Homes {
                 desired.homes = Some(names);
             }
             Err(stop @ (Stop::Absent { .. } | Stop::NotFetched | Stop::Wait(_))) => {
-                desired.waiting.push(DefinitionProblem::new(HOMES, format!("its homes wait: {stop}")));
+                let problem = DefinitionProblem::new(HOMES, format!("its homes wait: {stop}"));
+                let ends_grants = matches!(stop, Stop::Absent { is_computed: true, .. });
+                desired.waiting.push(DefinitionProblem { ends_grants, ..problem });
             }
             Err(stop) => {
                 desired.fail_whole(stop.to_string());
                 match (desired.failed.last_mut(), stop) {
                     (Some(problem), Stop::Unread(_)) => problem.is_transient = true,
-                    (Some(problem), _) => problem.field = "homes".into(),
+                    (Some(problem), _) => (problem.field, problem.ends_grants) = ("homes".into(), true),
                     (None, _) => {}
                 }
             }

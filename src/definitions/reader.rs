@@ -1,9 +1,6 @@
 //! Gathers the inputs that one entry reads for one parent, and keeps each within what the operator has declared.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -12,10 +9,13 @@ use super::{
     view::{self, Sight, View},
 };
 use crate::{
-    base::{CA_SECRET_NAME, NAMESPACE, ObjectRef, Quoted, SECRET},
+    base::{CA_SECRET_NAME, NAMESPACE, Object, ObjectRef, Quoted, SECRET},
     cel::{Datum, Expression, Fault, Scope, Text, Variable},
     model::{Answer, Inputs, Question, Selection, marks},
 };
+
+/// Where the source of a copy stands in a definition.
+pub const COPY: &str = "copy";
 
 /// Why an entry has no answer.
 #[derive(Clone)]
@@ -97,10 +97,10 @@ impl Reads {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Found<'a> {
     One(&'a Value),
-    Many(&'a [Arc<Value>]),
+    Many(Vec<&'a Value>),
 }
 
 /// Where a parent's entries may read and write.
@@ -113,7 +113,6 @@ pub struct Place<'a> {
     pub home: Option<&'a str>,
     /// The parent's name in the marks, if its homes must have those marks to be its own.
     pub owner: Option<&'a str>,
-    pub own_namespace: &'a str,
 }
 
 impl Place<'_> {
@@ -162,7 +161,7 @@ impl<'a, 'v> Reader<'a, 'v> {
             match self.gather(name, reference) {
                 Ok(Found::One(object)) => present.push((name.as_str(), view::of_input(object, sight))),
                 Ok(Found::Many(all)) => {
-                    present.push((name, all.iter().map(|one| view::of_input(one, sight)).collect()))
+                    present.push((name, all.into_iter().map(|one| view::of_input(one, sight)).collect()))
                 }
                 // The others are still asked for, so that one round fetches them all.
                 Err(stop @ (Stop::Unread(_) | Stop::NotFetched)) => hindrance = Some(stop),
@@ -235,7 +234,10 @@ impl<'a, 'v> Reader<'a, 'v> {
             .as_ref()
             .map(|name| self.text(&format!("{path}.name"), name, scope))
             .transpose()?;
-        let is_anothers = self.is_anothers(namespace.as_deref())?;
+        // The operator has chosen a namespace that is written out or listed, whatever the parent calls its homes.
+        let is_tenants_choice = reference.namespaces.is_empty()
+            && reference.namespace.as_ref().is_some_and(|text| text.literal().is_none());
+        let is_anothers = is_tenants_choice && self.is_anothers(namespace.as_deref())?;
         let Some(name) = name else {
             let labels = selector.query().map(|labels| format!(" with {labels}")).unwrap_or_default();
             let within = namespace.as_ref().map(|namespace| format!(" in {namespace}")).unwrap_or_default();
@@ -244,7 +246,9 @@ impl<'a, 'v> Reader<'a, 'v> {
             let what = format!("every {}{within}{labels}", selection.kind.kind);
             let all = all.ok_or_else(|| self.hindrance(&Question::Matching(selection)))?;
             self.used.push((what, true));
-            return Ok(Found::Many(all));
+            let is_readable =
+                |one: &&Value| one.name() != CA_SECRET_NAME || !is_authority(&ObjectRef::of(one));
+            return Ok(Found::Many(all.iter().map(AsRef::as_ref).filter(is_readable).collect()));
         };
         placement::check_name(&kind, &name)
             .map_err(|message| Fault::new(&format!("{path}.name"), message))?;
@@ -252,11 +256,15 @@ impl<'a, 'v> Reader<'a, 'v> {
         let object = match () {
             // At admission the parent is not stored yet.
             _ if id == ObjectRef::of(self.view.parent) => Some(self.view.parent),
-            _ if is_anothers || is_own_secret(&id, self.place.own_namespace) => None,
+            _ if is_anothers || is_authority(&id) => None,
             _ => self.get(&id)?.filter(|object| selector.matches(object)),
         };
         let what = selector.query().map_or_else(|| id.to_string(), |labels| format!("{id} with {labels}"));
         self.used.push((what.clone(), object.is_some()));
+        // What drops out of a selector loses its copies, so there a missing source is nothing to wait for.
+        if object.is_none() && path == COPY && reference.selector.is_some() {
+            return Ok(Found::Many(Vec::new()));
+        }
         object.map(Found::One).ok_or(Stop::Absent { object: what, is_computed: reference.is_computed() })
     }
 
@@ -301,7 +309,7 @@ impl<'a, 'v> Reader<'a, 'v> {
     }
 }
 
-/// Whoever has Trellis's CA can pose as Trellis.
-pub fn is_own_secret(id: &ObjectRef, own_namespace: &str) -> bool {
-    id.kind == SECRET && id.name == CA_SECRET_NAME && id.namespace.as_deref() == Some(own_namespace)
+/// Whoever has the CA of a Trellis, in whichever namespace that runs, can pose as it.
+fn is_authority(id: &ObjectRef) -> bool {
+    id.kind == SECRET && id.name == CA_SECRET_NAME
 }

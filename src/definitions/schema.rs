@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Reference, field::Field};
 use crate::{
-    base::{ApiKind, GRANTS, JOB, QUOTA, Resource, Selector},
+    base::{ApiKind, GRANTS, QUOTA, Resource, Selector},
     cel::{Expression, Template, Text},
     model::{Mode, Permission},
 };
@@ -122,12 +122,6 @@ impl Definition {
     /// The `metadata.namespace` of its object.
     pub(super) fn namespace(&self) -> Option<&Template> {
         self.object.as_ref()?.get("metadata")?.get("namespace")
-    }
-
-    /// A Job that expires would otherwise be made again, and so run again, without end.
-    pub(super) fn is_once(&self) -> bool {
-        let expires = || self.object.as_ref()?.get("spec")?.get("ttlSecondsAfterFinished");
-        !self.repair || (expires().is_some() && self.kind() == Some(JOB))
     }
 
     pub(super) fn makes_roles(&self) -> bool {

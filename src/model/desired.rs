@@ -64,6 +64,8 @@ pub struct Companion {
     pub adopt: Option<Selector>,
     /// What a message about a conflict calls it, where its own name would say nothing.
     pub alias: Option<String>,
+    /// It lies outside the home, under a name that only the holder of that home can ask for.
+    pub is_named_after_home: bool,
     /// It is not written unless these companions are in place.
     pub after: Vec<ObjectRef>,
     /// Within a phase, lower ranks are written first. It is above the rank of all that it depends on.
@@ -114,6 +116,7 @@ impl Companion {
             before_storage: !id.kind.is_grant(),
             adopt: None,
             alias: None,
+            is_named_after_home: false,
             after: Vec::new(),
             rank: 0,
             is_ordered: false,
@@ -145,6 +148,8 @@ pub struct DefinitionProblem {
     pub field: String,
     /// An input could not be read, so the parent is not at fault and another try may succeed.
     pub is_transient: bool,
+    /// A tenant can bring it about, so the grants that depend on it must not stay as they are.
+    pub ends_grants: bool,
 }
 
 impl DefinitionProblem {
@@ -154,6 +159,7 @@ impl DefinitionProblem {
             message: message.into(),
             field: String::new(),
             is_transient: false,
+            ends_grants: false,
         }
     }
 

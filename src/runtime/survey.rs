@@ -74,7 +74,7 @@ fn undiscovered(error: ApiError) -> ReadError {
 /// What to look at.
 #[derive(Clone, Copy, Default)]
 pub struct Scope<'a> {
-    /// Only the parents whose name, or whose name in the marks, is this.
+    /// Only the parents whose name, `kind/name` or name in the marks is this.
     pub name: Option<&'a str>,
     /// Only the parents that this label selector picks.
     pub labels: Option<&'a str>,
@@ -87,7 +87,11 @@ pub type OnProgress<'a> = &'a dyn Fn(&str, usize, usize);
 
 impl Scope<'_> {
     fn includes(&self, key: &ParentKey) -> bool {
-        self.name.is_none_or(|name| key.as_str() == name || key.parts().is_some_and(|(.., own)| own == name))
+        let Some((name, (id, .., own))) = self.name.zip(key.parts()) else { return self.name.is_none() };
+        let is_kind = |word: &str| id.split('.').next().is_some_and(|kind| kind.eq_ignore_ascii_case(word));
+        key.as_str() == name
+            || own == name
+            || name.split_once('/').is_some_and(|(kind, name)| is_kind(kind) && own == name)
     }
 
     fn is_narrowed(&self) -> bool {

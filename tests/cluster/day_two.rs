@@ -113,6 +113,7 @@ fn one_object_is_explained(cluster: &Cluster) {
     cluster
         .trellis(&["why", "project/owned"], "")
         .failed("definition \"note\" waits: ConfigMap default/site does not exist");
+    cluster.trellis(&["why", "cm/other", "-n", "kxc-proj-owned"], "").failed("  definition \"note\" waits");
     cluster.create(&config_map("default", "site")).ok();
 }
 

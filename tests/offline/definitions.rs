@@ -202,3 +202,15 @@ fn every_recipe_passes_its_snapshot_cases_and_all_can_be_combined() {
     }
     assert!(together.output().unwrap().status.success());
 }
+
+#[test]
+fn a_file_that_only_looks_like_values_is_refused() {
+    for (text, expected) in [(PROJECT, "this is a manifest"), ("conifg: {}", "did you mean \"config\"?")] {
+        let run = Folder::with(&[("values.yaml", text)]).run("check -f values.yaml");
+        assert!(run.code == 2 && run.stderr.contains(expected), "{}", run.stderr);
+    }
+    assert_eq!(
+        Folder::with(&[]).run(&format!("check -f {}", checkout("charts/trellis/values.yaml").display())).code,
+        0
+    );
+}

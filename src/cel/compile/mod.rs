@@ -139,7 +139,8 @@ impl Compiler {
         let Some(slot) = self.slot_of(name) else {
             return Type::named(name).map(|kind| constant(Datum::Type(kind))).ok_or_else(|| {
                 format!(
-                    "unknown variable `{name}`: the parent is `object`, and text needs quotes, as in '{name}'"
+                    "unknown variable `{name}`: the parent is `object`, text needs quotes, as in '{name}', and a key \
+                     with a dash needs brackets, as in labels['cost-centre']"
                 )
                 .into()
             });

@@ -13,7 +13,7 @@ pub(super) use self::output::{Format, Printer, Tally};
 use self::session::{Session, Sources};
 use super::{Outcome, manifests::InputFiles, print};
 
-/// Default and validate manifests, with no cluster
+/// Fill in defaults and validate manifests, with no cluster
 ///
 /// Exits with 0 if all are valid, 1 if one is invalid, and 2 if something cannot be read.
 #[derive(clap::Args)]

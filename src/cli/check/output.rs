@@ -106,7 +106,9 @@ impl Printer {
         let unreadable = if unreadable > 0 { format!(", {unreadable} unreadable") } else { String::new() };
         match self.format {
             Format::Json => "\n]}\n".into(),
-            _ if parents == 0 => format!("No Projects, Shoots or Infrastructures found{unreadable}\n"),
+            _ if parents == 0 => {
+                format!("No parents found{unreadable}. For a kind of your own, give --values\n")
+            }
             _ => format!("{} valid, {invalid} invalid{unreadable}\n", parents - invalid),
         }
     }

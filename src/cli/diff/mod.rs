@@ -13,7 +13,7 @@ use super::{
     ClusterOptions, ConfigOptions, Outcome,
     audit::Breach,
     block_on, installed,
-    status::{Entry, Format, is_abandoned, unread_note},
+    status::{Entry, Format, is_abandoned, is_of_a_parent_kind, unread_note},
     take_survey,
 };
 use crate::{
@@ -86,13 +86,12 @@ pub fn run(options: Options) -> Outcome {
         for (parent, refusal) in survey.refusals(&api, &options.cluster.namespace).await {
             plan.failures.push(Remark::new(parent, refusal));
         }
+        let installed = installed::config(&api, &options.cluster.namespace).await.ok();
+        installed.iter().for_each(|installed| plan.add_abandoned(&survey, installed, &config));
         options.output.print(&plan, lines)?;
-        let installed = installed::config(&api, &options.cluster.namespace)
-            .await
-            .map(|installed| installed.rules)
-            .unwrap_or_default();
+        let old_rules = installed.map(|installed| installed.rules).unwrap_or_default();
         let mut new_rules =
-            config.rules.iter().filter(|rule| installed.iter().all(|old| json!(old) != json!(rule)));
+            config.rules.iter().filter(|rule| old_rules.iter().all(|old| json!(old) != json!(rule)));
         let breaks_anew = new_rules.any(|rule| plan.violations.iter().any(|breach| breach.rule == rule.name));
         Ok(ExitCode::from(u8::from(!plan.changes.is_empty() || !plan.failures.is_empty() || breaks_anew)))
     })
@@ -111,6 +110,27 @@ impl Plan {
             plan.add_parent(parent, config);
         }
         plan
+    }
+
+    /// The companions of the kinds that would stop being parents, as when a values file is forgotten.
+    fn add_abandoned(&mut self, survey: &Survey, installed: &Config, config: &Config) {
+        let (before, after) = (installed.catalog(), config.catalog());
+        let unwatched = survey.orphans.iter().map(|(key, object)| (key, object));
+        let watched = survey.parents.iter().flat_map(|parent| {
+            parent.plan.pruning.surplus.iter().map(move |(_, object)| (&parent.key, object))
+        });
+        for (key, object) in unwatched.chain(watched) {
+            if is_of_a_parent_kind(key, &before) && !is_of_a_parent_kind(key, &after) {
+                let (parent, entry) = (key.to_string(), Entry::marked(object));
+                self.changes.push(Change {
+                    parent,
+                    action: "abandon",
+                    entry,
+                    fields: Vec::new(),
+                    inputs: Vec::new(),
+                });
+            }
+        }
     }
 
     fn add_parent(&mut self, parent: &ParentReport, config: &Config) {

@@ -7,14 +7,16 @@ use std::process::ExitCode;
 use clap::{Args, ValueEnum};
 use serde::Serialize;
 
-pub(super) use self::tree::{Entry, Exemption, Parent, Tree, is_abandoned};
+pub(super) use self::tree::{Entry, Exemption, Parent, Tree, is_abandoned, is_of_a_parent_kind};
 use super::{ClusterOptions, ConfigOptions, Outcome, block_on, print, printable, take_survey};
 use crate::{cli::CommandError, runtime::survey::Scope};
 
 /// Show parents and their companions in a cluster, each with its state
+///
+/// Exits with 0 whatever the states are, and with 1 if you name a parent that does not exist.
 #[derive(Args)]
 pub struct Options {
-    /// Only the parents of this name. It may also be a whole name as it is printed, such as Team.acme.example/web
+    /// Only the parents of this name. It may also be team/web, or Team.acme.example/web as it is printed
     name: Option<String>,
     /// Only the parents with these labels, as in kubectl
     #[arg(long, short = 'l', value_name = "SELECTOR")]
@@ -104,7 +106,8 @@ fn lines(tree: &Tree) -> Vec<String> {
 /// One line, since a user with narrow rights is refused dozens of kinds.
 pub(super) fn unread_note(unread: &[String]) -> Option<String> {
     let some = unread.iter().take(3).cloned().collect::<Vec<_>>().join("; ");
-    (!unread.is_empty()).then(|| format!("{} kinds could not be listed, such as {some}", unread.len()))
+    let more = unread.len().checked_sub(3).filter(|more| *more > 0).map(|more| format!("; and {more} more"));
+    (!unread.is_empty()).then(|| format!("could not list {some}{}", more.unwrap_or_default()))
 }
 
 pub(super) fn parent_lines(parent: &Parent) -> Vec<String> {

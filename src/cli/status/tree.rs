@@ -11,7 +11,7 @@ use crate::{
     config::Config,
     definitions::Exception,
     model::{
-        Companion, DefinitionProblem, InputUse, Progress, condition, is_builtin, marks,
+        Catalog, Companion, DefinitionProblem, InputUse, ParentKey, Progress, condition, is_builtin, marks,
         plan::prune::PruneAction, state::State,
     },
     runtime::survey::{ParentReport, Survey},
@@ -143,13 +143,17 @@ const UNMANAGED: &str = "unmanaged";
 impl Tree {
     pub fn new(survey: Survey, config: &Config) -> Self {
         let mut parents: Vec<_> = survey.parents.iter().map(|report| Parent::new(report, config)).collect();
+        let catalog = config.catalog();
         for objects in survey.orphans.chunk_by(|(one, _), (other, _)| one == other) {
             let Some((key, _)) = objects.first() else { continue };
-            let companions = objects.iter().map(|(_, object)| Standing::without_parent(object)).collect();
+            // Nobody has looked for a parent of another kind.
+            let is_absent = is_of_a_parent_kind(key, &catalog);
+            let companions =
+                objects.iter().map(|(_, object)| Standing::without_parent(object, is_absent)).collect();
             let (waiting, failed, inputs) = Default::default();
             parents.push(Parent {
                 parent: key.to_string(),
-                state: "absent",
+                state: if is_absent { "absent" } else { UNMANAGED },
                 companions,
                 waiting,
                 failed,
@@ -289,14 +293,19 @@ impl Standing {
         Self { entry, state, detail: Some(detail.into()) }
     }
 
-    fn without_parent(object: &Value) -> Self {
+    fn without_parent(object: &Value, is_absent: bool) -> Self {
         let (state, detail) = match marks::pending_since(object) {
             _ if object.is_deleting() => ("terminating", None),
+            _ if !is_absent => (ABANDONED, Some("its parent's kind gets no companions any more".into())),
             Some(since) => (PENDING, Some(format!("since {since:.0}"))),
             None => ("orphaned", Some("Trellis will not delete it".into())),
         };
         Self { entry: Entry::marked(object), state, detail }
     }
+}
+
+pub fn is_of_a_parent_kind(key: &ParentKey, catalog: &Catalog) -> bool {
+    catalog.locate(key).is_some_and(|(kind, _)| kind.is_watched() && (kind.derives || !kind.is_declared()))
 }
 
 /// A user's definition gave the object, and the configuration no longer has it.

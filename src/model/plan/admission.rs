@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use crate::{
-    base::{Object, ObjectRef, Violation, message_error},
+    base::{Object, ObjectRef, VOLUME_CLAIM, Violation, message_error},
     model::{
         Action, Companion, Context, DefinitionProblem, Desired, Inputs, Parent, PrunePolicy, Step, adoption,
         claim::{self, Holder},
@@ -60,10 +60,18 @@ pub fn adds_anything(desired: &Desired, before: &Desired) -> bool {
     desired.refusals().next().is_some() || !desired.ids().is_subset(&before.ids())
 }
 
+/// Only admission knows whether the requester may have a namespace, so not even a pause lets this pass unseen.
+pub fn adds_home(desired: &Desired, before: &Desired) -> bool {
+    let had = |home: &String| before.homes.as_ref().is_some_and(|homes| homes.contains(home));
+    desired.homes.as_ref().is_some_and(|homes| !homes.iter().all(had))
+}
+
 enum Decision {
     Write(Action),
     /// A trusted requester takes a kept Namespace. The reconciler adopts it once it bears this parent's UID.
     Reserve,
+    /// An earlier parent's object gets this one's UID, and no pending mark that would let the sweep delete it.
+    Rebind,
     Leave,
     Warn(String),
     Refuse(String),
@@ -88,7 +96,9 @@ pub fn plan(
     // Nothing can be written into a Namespace before it is stored.
     let is_unstored = |id: &ObjectRef| request.before.is_none() && parent.contains(id);
     for companion in new {
-        let (id, is_required) = (&companion.id, companion.required && !revokes);
+        // A further home is the requester's own choice, and other objects may give access to it by its name.
+        let is_chosen = parent.kind.is_declared() && parent.is_home(&companion.id);
+        let (id, is_required) = (&companion.id, companion.required && (!revokes || is_chosen));
         plan.handled.push(id.clone());
         let found = context.inputs.peek(id).found();
         let is_homeless = id.enclosing().is_some_and(|home| {
@@ -115,6 +125,9 @@ pub fn plan(
                 let uid = json!({"metadata": {"annotations": {marks::KEPT_UID: parent.object.uid()}}});
                 Some(Step::for_companion(Action::Patch, companion, found, uid))
             }
+            Decision::Rebind => {
+                Some(Step::for_companion(Action::Patch, companion, found, marks::confirmation(parent.object)))
+            }
             Decision::Write(_) if is_late => {
                 plan.preview.push(format!("would create {id} once the parent is stored"));
                 None
@@ -140,7 +153,7 @@ pub fn plan(
         match step {
             Some(step) => {
                 let step = Step { is_required, requires: companion.after.clone(), ..step };
-                waves.entry((companion.phase, companion.rank)).or_default().push(step);
+                waves.entry((!parent.is_home(id), companion.phase, companion.rank)).or_default().push(step);
             }
             None => drop(unwritten.insert(id)),
         }
@@ -205,7 +218,8 @@ fn decide(
         Holder::Parent if found.annotation(marks::PARENT_UID) == parent.object.uid() => Decision::Leave,
         // The earlier parent had no finalizer, so its release may be under way. This write and that one conflict.
         Holder::Parent if !parent.kind.takes_finalizer() && !id.is_namespace() => {
-            Decision::Write(Action::TakeOver)
+            let holds_data = id.kind == VOLUME_CLAIM || marks::is_borrowed(found);
+            if holds_data && pending.is_none() { Decision::Rebind } else { Decision::Write(Action::TakeOver) }
         }
         Holder::Parent if pending.is_none() => if_trusted(
             Decision::Leave,

@@ -37,11 +37,15 @@ pub struct Pruning {
     pub is_held_by_pause: bool,
 }
 
-fn fate(kind: &ParentKind, desired: &Desired, found: &Value) -> PruneAction {
+/// Namespaces by name.
+type Homes<'a> = BTreeMap<&'a str, &'a Value>;
+
+fn fate(kind: &ParentKind, desired: &Desired, found: &Value, dropped_homes: &Homes) -> PruneAction {
     let (id, definition) = (ObjectRef::of(found), marks::definition_of(found));
     let holds_data = id.is_namespace() || id.kind == VOLUME_CLAIM;
     let is_deleted =
         || desired.has_all_definitions && desired.problems().all(|problem| problem.definition != definition);
+    let is_in_dropped_home = found.namespace().is_some_and(|name| dropped_homes.contains_key(name));
     let goes = if marks::is_borrowed(found) { PruneAction::GiveBack } else { PruneAction::Prune };
     match desired.settled.get(definition) {
         // What is written once is the tenant's from the start.
@@ -51,7 +55,7 @@ fn fate(kind: &ParentKind, desired: &Desired, found: &Value) -> PruneAction {
         // A grant that is still pending was never in a stored parent's name, so there is nothing to keep.
         Some(PrunePolicy::Keep) if !(id.kind.is_grant() && marks::is_pending(found)) => PruneAction::Unmark,
         Some(_) if id.kind.is_grant() => goes,
-        None if id.kind.is_grant() && is_deleted() => goes,
+        None if id.kind.is_grant() && (is_in_dropped_home || is_deleted()) => goes,
         Some(PrunePolicy::Prune) if holds_data || kind.is_kept(found) => PruneAction::Unmark,
         Some(PrunePolicy::Prune) => goes,
         _ => PruneAction::Stay,
@@ -76,13 +80,17 @@ pub fn revocations(
     grace: Duration,
     now: Timestamp,
 ) -> Vec<Step> {
-    let given = desired.ids();
+    let surplus = surplus(desired, marked);
+    let dropped_homes = dropped_homes(kind, desired, &surplus);
     let is_due = |found: &&Value| {
-        !given.contains(&ObjectRef::of(found))
-            && is_ending_grant(found, fate(kind, desired, found))
-            && !is_awaited(found, grace, now)
+        is_ending_grant(found, fate(kind, desired, found, &dropped_homes)) && !is_awaited(found, grace, now)
     };
-    marked.iter().filter(is_due).map(|grant| Step::ending(Action::Revoke, grant)).collect()
+    surplus.into_iter().filter(is_due).map(|grant| Step::ending(Action::Revoke, grant)).collect()
+}
+
+fn surplus<'a>(desired: &Desired, marked: &'a [Value]) -> Vec<&'a Value> {
+    let given = desired.ids();
+    marked.iter().filter(|found| !given.contains(&ObjectRef::of(found))).collect()
 }
 
 /// The pending `found` was written for a create of this name that was never stored, so it is not this
@@ -108,9 +116,8 @@ pub(super) fn plan(situation: &Situation, in_place: &[ObjectRef], writes: &[Step
     let is_paused = parent.object.flag(marks::PAUSED);
     // If anything is unknown, nobody can say that a leftover is not wanted.
     let is_complete = desired.failed.is_empty() && desired.homes.is_some();
-    let (mut pruning, mut deletions, given) = (Pruning::default(), Vec::new(), desired.ids());
-    let surplus: Vec<_> = marked.iter().filter(|found| !given.contains(&ObjectRef::of(found))).collect();
-    let dropped_homes = dropped_homes(parent, desired, &surplus);
+    let (mut pruning, mut deletions, surplus) = (Pruning::default(), Vec::new(), surplus(desired, marked));
+    let dropped_homes = dropped_homes(parent.kind, desired, &surplus);
     let (in_place, written) = (in_place.iter().collect(), writes.iter().map(|step| &step.id).collect());
     let mut replacements = BTreeMap::new();
     for &found in &surplus {
@@ -123,7 +130,7 @@ pub(super) fn plan(situation: &Situation, in_place: &[ObjectRef], writes: &[Step
         let is_unused = dropped_home.is_some_and(|home| marks::is_pending(home) && home.flag(marks::UNUSED));
         let fate = match dropped_home.is_some() && !id.kind.is_grant() {
             true => PruneAction::Unmark,
-            false => fate(parent.kind, desired, found),
+            false => fate(parent.kind, desired, found, &dropped_homes),
         };
         let requires = match id.kind.is_grant() || dropped_home.is_some() {
             true => Some(Vec::new()),
@@ -173,17 +180,10 @@ pub(super) fn plan(situation: &Situation, in_place: &[ObjectRef], writes: &[Step
 }
 
 /// The Namespaces that a declared parent's `homes` no longer lists, by name. Each is kept, with what is in it.
-fn dropped_homes<'a>(
-    parent: &Parent,
-    desired: &Desired,
-    surplus: &[&'a Value],
-) -> BTreeMap<&'a str, &'a Value> {
+fn dropped_homes<'a>(kind: &ParentKind, desired: &Desired, surplus: &[&'a Value]) -> Homes<'a> {
     let is_home = |found: &&Value| ObjectRef::of(found).is_namespace() && marks::definer(found).is_none();
-    let homes = surplus
-        .iter()
-        .copied()
-        .filter(is_home)
-        .filter(|_| parent.kind.is_declared() && desired.homes.is_some());
+    let homes =
+        surplus.iter().copied().filter(is_home).filter(|_| kind.is_declared() && desired.homes.is_some());
     homes.map(|home| (home.name(), home)).collect()
 }
 

@@ -65,7 +65,7 @@ pub fn plan(parent: &Parent, hints: &Desired, cached: &[Value], context: &Contex
         || parent.object.has_finalizer("orphan")
         || goes_with_its_namespace(parent, &homes, inputs)
         || (!kept_homes.is_empty() && kept_homes.len() == homes.len());
-    ReleasePlan::Release(sort_out(parent, &marked, keeps_all, kept_homes, context.own_namespace))
+    ReleasePlan::Release(sort_out(parent, &marked, keeps_all, kept_homes, context))
 }
 
 /// Deletes the companions of a parent that stays, but no Namespace.
@@ -129,7 +129,7 @@ fn sort_out<'a>(
     marked: &[&'a Value],
     keeps_all: bool,
     mut kept_homes: BTreeSet<&'a str>,
-    own_namespace: &str,
+    context: &Context,
 ) -> Release {
     // Of Namespaces, only the homes and those of a user's definition are known to go with this parent.
     let is_stray = |found: &Value| {
@@ -138,14 +138,16 @@ fn sort_out<'a>(
         is_namespace(found) && !parent.is_home(&ObjectRef::of(found)) && !is_defined
     };
     kept_homes.extend(marked.iter().copied().filter(|found| is_stray(found)).map(Object::name));
+    let is_held_up = marked.iter().any(|found| is_overdue(found, context.inputs.now));
     let (mut steps, mut doomed, mut last) = (Vec::new(), Vec::new(), Vec::new());
     for &found in marked {
         let id = ObjectRef::of(found);
         let namespace = if id.is_namespace() { Some(id.name.as_str()) } else { found.namespace() };
         let keeps = keeps_all || namespace.is_some_and(|name| kept_homes.contains(name));
-        // A grant stays for as long as an object that works with it.
-        let is_in_use = !keeps && marks::order_of(found).is_some() && !marks::is_borrowed(found);
-        if claim::is_protected(&id, own_namespace) || (is_stray(found) && marks::is_pending(found)) {
+        // A grant outlasts the objects that work with it, but its holder must not keep it by holding one of those up.
+        let is_in_use =
+            !keeps && !is_held_up && marks::order_of(found).is_some() && !marks::is_borrowed(found);
+        if claim::is_protected(&id, context.own_namespace) || (is_stray(found) && marks::is_pending(found)) {
             continue;
         } else if id.kind.is_grant() && !is_in_use {
             steps.insert(0, Step::ending(Action::Revoke, found));
@@ -211,6 +213,14 @@ pub(super) fn next_to_delete<'a>(kind: &ParentKind, objects: &[&'a Value]) -> Ve
 /// How long another controller gets to apply or to remove an object before that is reported.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
+/// It was deleted at least `PATIENCE` ago.
+fn is_overdue(object: &Value, now: Timestamp) -> bool {
+    let deleted = object.text("/metadata/deletionTimestamp").and_then(|time| time.parse::<Timestamp>().ok());
+    deleted.is_some_and(|deleted| {
+        Duration::try_from(now.duration_since(deleted)).is_ok_and(|waited| waited >= PATIENCE)
+    })
+}
+
 /// What to say while a deleted object is still there. For a Namespace, that names the one of the `marked` objects
 /// inside it that a finalizer holds.
 pub fn lingering(live: &Value, marked: &[Value], now: Timestamp) -> String {
@@ -220,12 +230,9 @@ pub fn lingering(live: &Value, marked: &[Value], now: Timestamp) -> String {
             && !found.items("/metadata/finalizers").is_empty()
     };
     let live = marked.iter().find(holds_it_up).unwrap_or(live);
-    let (id, deleted) = (ObjectRef::of(live), live.text("/metadata/deletionTimestamp"));
-    let is_overdue = deleted.and_then(|time| time.parse::<Timestamp>().ok()).is_some_and(|deleted| {
-        Duration::try_from(now.duration_since(deleted)).is_ok_and(|waited| waited >= PATIENCE)
-    });
+    let id = ObjectRef::of(live);
     let lists = ["/metadata/finalizers", "/spec/finalizers"].into_iter().flat_map(|list| live.items(list));
-    match is_overdue {
+    match is_overdue(live, now) {
         true => format!(
             "TimedOut: {id} is not gone two minutes after its deletion. Check the controller of its finalizer {}",
             lists.filter_map(Value::as_str).collect::<Vec<_>>().join(", ")

@@ -81,7 +81,7 @@ pub struct RepairPlan {
     pub waits: Vec<String>,
     /// The same for those that will get none until someone steps in. They make the parent Failed.
     pub fails: Vec<String>,
-    /// Those of `waits` and `fails` that are about a required companion.
+    /// Why required companions are not in place, and get no step.
     pub required_problems: Vec<String>,
     /// There would be more steps if the parent were not paused.
     pub is_held_by_pause: bool,
@@ -111,6 +111,8 @@ pub fn plan(situation: &Situation) -> RepairPlan {
         (!companion.id.is_namespace(), companion.phase, companion.rank, found(companion).is_some())
     });
 
+    let has_taken_home = parent.kind.is_declared()
+        && ordered.iter().any(|(home, state)| parent.is_home(&home.id) && matches!(state, State::Taken(_)));
     let (mut plan, mut written_once) = (RepairPlan::default(), Vec::new());
     // The companions that the parent does not hold yet, each with whether a step is about to win it.
     let (mut unheld, mut open_claims) = (BTreeMap::new(), Vec::<&Companion>::new());
@@ -119,25 +121,30 @@ pub fn plan(situation: &Situation) -> RepairPlan {
         let claims =
             open_claims.iter().filter(|claim| needs_claim(parent, companion, claim)).map(|claim| &claim.id);
         // A grant that is in force already must go on losing those whose access ends.
-        let is_in_force =
-            id.kind.is_grant() && is_marked && companion.after.iter().all(|role| !role.kind.is_grant());
+        // One outside the homes may give access to any of them, so it ends when one of them is someone else's.
+        let may_open_anothers = has_taken_home && !parent.is_in_home(id);
+        let is_in_force = id.kind.is_grant()
+            && is_marked
+            && !may_open_anothers
+            && companion.after.iter().all(|role| !role.kind.is_grant());
         let needed: BTreeSet<_> =
             claims.chain(&companion.after).filter(|id| !is_in_force && unheld.contains_key(id)).collect();
         if needed.iter().any(|id| unheld.get(id) == Some(&false)) {
             plan.blocked.push(id.clone());
             unheld.insert(id, false);
+            plan.required_problems
+                .extend(companion.required.then(|| format!("{id} waits for what it comes after")));
             // A binding must not stay on a role that has become someone else's.
-            let is_unsafe =
-                id.kind.is_binding() && is_marked && needed.iter().any(|needed| needed.kind.is_grant());
-            plan.steps.extend(
-                found(companion).filter(|_| is_unsafe).map(|binding| Step::ending(Action::Revoke, binding)),
-            );
+            let is_unsafe = (id.kind.is_grant() && may_open_anothers)
+                || (id.kind.is_binding() && needed.iter().any(|needed| needed.kind.is_grant()));
+            let ending = found(companion).filter(|_| is_marked && is_unsafe);
+            plan.steps.extend(ending.map(|grant| Step::ending(Action::Revoke, grant)));
             continue;
         }
         let requires = needed.into_iter().cloned().collect();
         let problems = (plan.waits.len(), plan.fails.len());
         let step = plan.step_for(situation, companion, state, found(companion));
-        if companion.required && !parent.object.flag(marks::PAUSED) {
+        if companion.required && !is_paused(parent) {
             plan.required_problems.extend(
                 plan.waits.iter().skip(problems.0).chain(plan.fails.iter().skip(problems.1)).cloned(),
             );
@@ -162,6 +169,12 @@ pub fn plan(situation: &Situation) -> RepairPlan {
     plan.is_held_by_pause |= plan.pruning.is_held_by_pause;
     plan.states = states;
     plan
+}
+
+/// A pause begins only once the gate is open. Otherwise a Namespace that is created paused would get nothing.
+fn is_paused(parent: &Parent) -> bool {
+    parent.object.flag(marks::PAUSED)
+        && !(parent.kind.is_namespace() && parent.object.label(marks::PREPARING).is_some())
 }
 
 /// Nothing goes into a home, or onto a host, that is not this parent's. An object outside the homes may name any of
@@ -229,7 +242,7 @@ impl RepairPlan {
                 self.waits.push(format!("{id} is being deleted, and will be made anew"))
             }
             (State::Unconfirmed, _) => return step(Action::Confirm, marks::confirmation(parent.object)),
-            (_, None) if parent.object.flag(marks::PAUSED) => {
+            (_, None) if is_paused(parent) => {
                 self.is_held_by_pause = true;
                 self.waits.push(format!("{id} is not as derived, and repair is paused"));
             }

@@ -108,11 +108,16 @@ async fn write_missing(
         if let Some(problem) = plan.required_problems.first() {
             return Err(Refusal::forbidden(unready(problem)).into());
         }
+        let unwritten = plan.steps.iter().find(|step| step.is_required).map(|step| step.id.clone());
         let mut wave = next_wave(plan.steps, &desired, &given_up);
         if wave.is_empty() {
             wave = next_wave(in_force::activations(&parent, &desired, &resolver.inputs), &desired, &given_up);
         }
         if wave.is_empty() {
+            if let Some(id) = unwritten {
+                let why = format!("{id} waits for what it comes after: {}", warnings.join(". "));
+                return Err(Refusal::forbidden(unready(&why)).into());
+            }
             let Some(patch) = plan.parent_patch else { return Ok(warnings) };
             let opened = resolver.api.merge(&NAMESPACES, object, patch).await;
             return opened.map(|_| warnings).map_err(|error| stop(format!("cannot update {key}"), error));

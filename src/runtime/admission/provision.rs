@@ -11,7 +11,7 @@ use crate::{
     base::{Cause, NAMESPACE, Object, ObjectRef, Violation},
     cluster::{ApiError, Watch},
     model::{
-        Action, Answer, Companion, Desired, Parent, ParentKey, Step, is_builtin, marks,
+        Action, Answer, Desired, Parent, ParentKey, Step, is_builtin, marks,
         plan::{
             admission::{self, Request},
             in_force,
@@ -112,14 +112,14 @@ impl<'r> Provision<'_, 'r> {
         let Some(old) = self.old else {
             return self.resolver.estimate(|context| kind.gives_companions_to(parent, context));
         };
-        let is_left_to_reconciler = old.is_deleting()
-            || self.parent.flag(marks::PAUSED)
-            || !self.review.kind.hooks.provisions_updates(old);
-        !is_left_to_reconciler
-            && self
-                .resolver
-                .estimate_with_sources(|context| kind.derive(parent, context))
-                .is_none_or(|desired| admission::adds_anything(&desired, &self.estimate(old)))
+        let is_paused = parent.flag(marks::PAUSED);
+        let chooses_homes = kind.is_declared() && kind.home.is_some();
+        if old.is_deleting() || !kind.hooks.provisions_updates(old) || (is_paused && !chooses_homes) {
+            return false;
+        }
+        let adds = if is_paused { admission::adds_home } else { admission::adds_anything };
+        let desired = self.resolver.estimate_with_sources(|context| kind.derive(parent, context));
+        desired.is_none_or(|desired| adds(&desired, &self.estimate(old)))
     }
 
     async fn run_with_retries(&mut self) -> Result<(), Refusal> {
@@ -149,19 +149,19 @@ impl<'r> Provision<'_, 'r> {
         }
     }
 
-    /// Where everything goes into a new Namespace, creating that is also the check that its name is
-    /// free. That saves a read; a conflict leads to an attempt that reads first.
+    /// A parent's only home is written first, so creating it is also the check that its name is free. That saves
+    /// reading it and what goes with it; a conflict leads to an attempt that reads first.
     fn presume_new_home(&mut self) {
         if self.review.kind.is_namespace() {
             return self.resolver.inputs.answer(ObjectRef::of(self.parent), None);
         }
         let desired = self.estimate(self.parent);
         let Some(home) = desired.home().map(|home| NAMESPACE.named(None, home)) else { return };
-        let is_inside = |companion: &Companion| {
-            companion.id == home || companion.id.namespace.as_ref() == Some(&home.name)
-        };
-        if desired.gives(&home) && desired.companions.iter().all(is_inside) {
-            self.resolver.inputs.answer(home, None);
+        let mut namespaces = desired.companions.iter().map(|one| &one.id).filter(|id| id.is_namespace());
+        if namespaces.next() == Some(&home) && namespaces.next().is_none() {
+            let implied =
+                desired.companions.iter().filter(|one| one.is_named_after_home).map(|one| one.id.clone());
+            implied.chain([home]).for_each(|id| self.resolver.inputs.answer(id, None));
         }
     }
 

@@ -212,6 +212,10 @@ impl Reconciler {
         if let Some(delay) = recheck {
             self.queue.push_after(key, Priority::Changed, delay);
         }
+        // No later pass would drop what the release of a deleted parent has asked.
+        if !self.is_stored(key) {
+            self.dependents.forget(key);
+        }
         METRICS.reconciles.get_or_create(&[("outcome", outcome)]).inc();
         self.remember(key, memo);
     }

@@ -116,8 +116,12 @@ fn nobody_takes_a_namespace_that_is_not_theirs(cluster: &Cluster, tenant: &Clien
     tenant.create(&team("kube", &["dev"])).refused(409, "Namespace kube-dev belongs to the cluster");
     let old = cluster.create_ready(&team("old", &["dev"]));
     tenant.patch(path_of(&old), stages(&["dev", "prod"])).refused(409, "Namespace old-prod exists");
-    // An update that takes a grant away is never refused, and must gain nothing by that.
-    tenant.patch(path_of(&old), stages(&["prod"])).ok();
+    // Neither giving up a grant nor a pause lets it through.
+    tenant.patch(path_of(&old), stages(&["prod"])).refused(409, "Namespace old-prod exists");
+    let paused = with(stages(&["prod"]), annotated("trellis.garden/paused", "true"));
+    cluster.patch(path_of(&old), paused).refused(409, "Namespace old-prod exists");
+    // Nor does it gain anything if it is stored without admission.
+    cluster.as_user(TRELLIS_USER).patch(path_of(&old), stages(&["prod"])).ok();
     cluster.wait_until_unready(&old, "Failed", "Namespace old-prod exists");
     assert_eq!(cluster.get(ROLE_BINDING.at("old-prod", "lead")), None);
 
@@ -172,9 +176,15 @@ fn leaving_the_selector_or_the_configuration_leaves_no_finalizer(cluster: &Clust
         [None, None]
     );
 
+    let forgetful = cluster.file("values.json", "{}");
+    cluster
+        .trellis(&["diff", "-f", forgetful.to_str().unwrap()], "")
+        .failed("abandon AppProject argocd/team-ops");
     cluster.install(brisk(json!({})));
     trellis.restart();
     cluster.wait_for(TEAM.named("ops"), "has lost the finalizer", is_free);
+    let status = cluster.trellis(&["status", "team/ops"], "").ok();
+    assert!(status.contains("/ops  unmanaged") && status.contains("abandoned"), "{status}");
     homes.iter().for_each(|home| drop(cluster.assert_alive(home)));
     cluster.install(brisk(json!({})));
     assert!(

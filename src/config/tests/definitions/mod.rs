@@ -1,5 +1,6 @@
 mod companions;
 mod policy;
+mod tenants;
 
 use serde_json::{Value, json};
 

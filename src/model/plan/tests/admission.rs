@@ -23,7 +23,7 @@ fn outcome(mut world: World, trusted: bool, before: Option<&Desired>) -> String 
 fn claims_come_first_and_a_grant_waits_for_storage() {
     assert_eq!(
         outcome(World::new(), false, None),
-        "Create team-dev, Create host | Create isolation, Create route, Create note | Create delivery"
+        "Create team-dev | Create host | Create isolation, Create route, Create note | Create delivery"
     );
 }
 
@@ -33,7 +33,7 @@ fn an_existing_home_goes_only_to_whom_it_is_due() {
     let bare = |metadata: Value| NAMESPACE.object(None, "team-dev", json!({"metadata": metadata}));
     let marked = |key: &str, value: &str| bare(json!({"annotations": {key: value}}));
     let leftover = world.pending("team-dev", "earlier", "11:59:00");
-    let (take, leave) = ("TakeOver team-dev, Create host", "Create host |");
+    let (take, leave) = ("TakeOver team-dev | Create host", "Create host |");
     let cases = [
         (leftover.clone(), take, take),
         (with(leftover, annotated(marks::PENDING_BY, "neighbour")), "pending for another user", take),

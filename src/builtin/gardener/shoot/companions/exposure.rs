@@ -113,10 +113,18 @@ fn route(plane: &ControlPlane, context: &BuiltinContext, desired: &mut Desired) 
         let message = "SNI routing waits for a host: set spec.dns.domain, or configure shoots.defaultDomain or shoots.internalDomain";
         return desired.wait(&ROUTING_GROUP, message);
     }
+    let (name, project) = (plane.shoot.name(), plane.project);
+    let own_domains = [shoots.default_domain_of(name, project), shoots.internal_domain_of(name, project)];
     for host in &hosts {
         // The claim's own name is a hash, so a conflict is told by the host.
         let claim = Companion::new(ROUTING_GROUP.definition, claim(plane, host, context.own_namespace));
-        desired.companions.push(Companion { alias: Some(format!("the host {host}")), ..claim });
+        let is_named_after_home =
+            own_domains.iter().flatten().any(|own| host.strip_prefix("api.") == Some(own));
+        desired.companions.push(Companion {
+            alias: Some(format!("the host {host}")),
+            is_named_after_home,
+            ..claim
+        });
     }
     if !ROUTES.iter().all(|kind| context.apis.serves(kind)) {
         let message =
