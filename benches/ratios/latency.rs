@@ -89,6 +89,7 @@ pub fn run(plan: &Plan, table: &mut Table) {
     for crd in documents(&helm_template(&json!({})).ok()).iter().filter(|object| object["kind"] == CRD.kind) {
         bare.wait_until_served(&bare.create(crd).ok());
     }
+    hooked.create(&crate::shoot::profile()).ok();
     hooked.create(&fixtures::gardener_project(PROJECT)).ok();
     for cluster in [&hooked, &bare] {
         for namespace in [&format!("garden-{PROJECT}"), "istio-ingress", TRELLIS_NAMESPACE] {

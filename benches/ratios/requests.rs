@@ -43,6 +43,7 @@ pub fn run(plan: &Plan, table: &mut Table) {
     leader.route(false);
     let follower = cluster.launch().through(&admitting).start();
     cluster.create(&fixtures::namespace("istio-ingress")).ok();
+    cluster.create(&crate::shoot::profile()).ok();
     cluster.create(&fixtures::gardener_project(PROJECT)).ok();
     wait_until_idle(&leader, 1);
 

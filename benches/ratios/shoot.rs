@@ -13,7 +13,12 @@ const ZONES: [&str; 3] = ["us-east-2a", "us-east-2b", "us-east-2c"];
 /// The review that lies beside the checkout, or else our own.
 pub fn review() -> String {
     match shared("conformance/bench-shoot-review.json") {
-        Some(file) => std::fs::read_to_string(file).unwrap(),
+        // Gardener refuses a new Shoot that names its profile twice, and a refusal would measure another path.
+        Some(file) => {
+            let review = serde_json::from_str(&std::fs::read_to_string(file).unwrap()).unwrap();
+            fixtures::with(review, json!({"request": {"object": {"spec": {"cloudProfileName": null}}}}))
+                .to_string()
+        }
         None => support::review("0b6f2f0e-7c1a-4d0b-a3c5-6e1d9f4b2a77", realistic("dev", "orders")),
     }
 }
@@ -61,14 +66,17 @@ pub fn realistic(project: &str, name: &str) -> Value {
     fixtures::with(fixtures::aws_shoot(project, name), json!({"metadata": metadata, "spec": spec}))
 }
 
-/// It offers what that Shoot asks for.
+/// It offers what that Shoot and `fixtures::aws_shoot` ask for.
 pub fn profile() -> Value {
     let spec = json!({
         "type": "aws",
-        "regions": [{"name": "us-east-2", "zones": ZONES.map(|name| json!({"name": name}))}],
+        "regions": [
+            {"name": "us-east-2", "zones": ZONES.map(|name| json!({"name": name}))},
+            {"name": "eu-west-1", "zones": [{"name": "eu-west-1a"}]},
+        ],
         "kubernetes": {"versions": (0..12).map(|patch| json!({"version": format!("1.33.{patch}")})).collect::<Value>()},
-        "machineTypes": (["m7i.xlarge", "c7i.4xlarge", "r7i.large"].map(|name| json!({"name": name, "cpu": "4", "memory": "16Gi"}))),
-        "machineImages": [{"name": "gardenlinux", "versions": [{"version": "1592.9.0", "cri": [{"name": "containerd"}]}]}],
+        "machineTypes": (["m7i.xlarge", "c7i.4xlarge", "r7i.large", "m5.large"].map(|name| json!({"name": name, "cpu": "4", "memory": "16Gi"}))),
+        "machineImages": [{"name": "gardenlinux", "versions": (["1592.9.0", "1.0.0"].map(|version| json!({"version": version, "cri": [{"name": "containerd"}]})))}],
         "volumeTypes": [{"name": "gp3", "class": "standard"}],
     });
     fixtures::with(fixtures::object(crate::harness::CLOUD_PROFILE, None, "aws"), json!({"spec": spec}))

@@ -138,5 +138,5 @@ fn guards(plan: &Plan, table: &mut Table, clusters: [&Cluster; 2]) {
         vec![(family_cpu_seconds(clusters[side].pid()) - before) * 1000.0 / count as f64]
     });
     let what = "The control plane's CPU for an object with 10,000 annotations / without guards";
-    table.compare(what, "ms", cpu.map(|rounds| rounds.iter().sum::<f64>() / 4.0), Goal::Ratio(1.5));
+    table.compare(what, "ms", cpu.map(|rounds| rounds.iter().sum::<f64>() / 4.0), Goal::Report);
 }

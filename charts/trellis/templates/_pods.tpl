@@ -56,3 +56,8 @@ securityContext:
 resources:
   {{- toYaml (.Values.resources | default dict) | nindent 2 }}
 {{- end }}
+
+{{/* The chart's own PriorityClass does not exist before an install, nor after one that has failed. */}}
+{{- define "trellis.hookPod" -}}
+{{- omit (include "trellis.pod" . | fromYaml) (empty .Values.priorityClassName | ternary "priorityClassName" "") | toYaml }}
+{{- end }}

@@ -101,7 +101,7 @@ spec:
         app.kubernetes.io/name: trellis
         app.kubernetes.io/component: cleanup
     spec:
-      {{- include "trellis.pod" . | nindent 6 }}
+      {{- include "trellis.hookPod" . | nindent 6 }}
       serviceAccountName: trellis-cleanup
       restartPolicy: Never
       containers:

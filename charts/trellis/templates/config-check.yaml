@@ -33,8 +33,7 @@ spec:
         app.kubernetes.io/name: trellis
         app.kubernetes.io/component: config-check
     spec:
-      {{- /* The chart's PriorityClass does not exist yet at an install. */}}
-      {{- omit (include "trellis.pod" . | fromYaml) "priorityClassName" | toYaml | nindent 6 }}
+      {{- include "trellis.hookPod" . | nindent 6 }}
       automountServiceAccountToken: false
       restartPolicy: Never
       containers:

@@ -70,17 +70,15 @@ impl State {
         self.line[priority as usize].insert(place, key.clone());
     }
 
-    fn with_priority(&self, priority: Priority) -> impl DoubleEndedIterator<Item = &Place> {
+    fn with_priority(&self, priority: Priority) -> impl Iterator<Item = &Place> {
         self.line[priority as usize].keys()
     }
 
     /// When the first new parent may have its pass.
     fn next_lull(&self) -> Option<Instant> {
-        let (first, last) = (
-            self.with_priority(Priority::Created).next()?,
-            self.with_priority(Priority::Created).next_back()?,
-        );
-        Some((self.admitting.unwrap_or(last.1).max(last.1) + LULL).min(first.1 + LONGEST_DELAY))
+        // Not every arrival in the line is a create: a pass's own write brings its parent back.
+        let (_, first, _) = *self.with_priority(Priority::Created).next()?;
+        Some(self.admitting.map_or(first, |admitting| admitting + LULL).min(first + LONGEST_DELAY))
     }
 
     /// Returns whether any timer was due.
@@ -210,13 +208,14 @@ mod tests {
     #[test]
     fn a_new_parent_waits_for_a_lull_but_not_for_ever() {
         let (mut state, start) = (State::default(), Instant::now());
+        state.admitting = Some(start);
         let mut arrive = |after: Duration, name: &str| {
             state.line[Priority::Created as usize]
                 .insert((Priority::Created, start + after, 0), ParentKey::from_mark(name));
             state.next_lull().map(|lull| lull - start)
         };
         assert_eq!(arrive(Duration::ZERO, "first"), Some(LULL));
-        assert_eq!(arrive(LULL / 2, "second"), Some(LULL + LULL / 2));
+        assert_eq!(arrive(LULL / 2, "back after its own write"), Some(LULL));
         state.admitting = Some(start + LULL);
         assert_eq!(state.next_lull(), Some(start + 2 * LULL));
         state.admitting = Some(start + LONGEST_DELAY);

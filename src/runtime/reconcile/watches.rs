@@ -184,7 +184,10 @@ impl ParentListener for Reconciler {
     fn parent_changed(&self, kind: &ParentKind, change: &Change) {
         let priority = match change.event_type {
             EventType::Listed | EventType::Synced => Priority::Resync,
-            EventType::Added => Priority::Created,
+            EventType::Added => {
+                self.queue.note_admission();
+                Priority::Created
+            }
             EventType::Changed | EventType::Deleted => Priority::Changed,
         };
         let (parent, api) = (&change.object, kind.api());
