@@ -10,7 +10,7 @@ use crate::{
     cli::CommandError,
     cluster::{Api, ApiError, Query, lease},
     config::Config,
-    model::{ParentKey, ParentKind, marks},
+    model::{FINALIZER, ParentKey, ParentKind, marks},
 };
 
 const GUARDS: [Resource; 2] = [
@@ -51,7 +51,16 @@ pub fn run(options: Options) -> Outcome {
         let declared = match installed::config(&api, &options.cluster.namespace).await {
             Ok(config) => Config { derive: true, ..config }.catalog().kinds,
             Err(installed::Fault::Missing(_)) => Vec::new(),
-            Err(installed::Fault::Unread(cause) | installed::Fault::Invalid(cause)) => {
+            // Such a configuration makes the pods crash, and the uninstall must work then too.
+            Err(installed::Fault::Invalid(cause)) => {
+                print(format!(
+                    "warning: kinds under `parents` keep the finalizer {}: {}\n",
+                    FINALIZER,
+                    printable(&cause)
+                ))?;
+                Vec::new()
+            }
+            Err(installed::Fault::Unread(cause)) => {
                 return Err(format!("cannot tell which further kinds may have the finalizer: {cause}").into());
             }
         };
