@@ -8,6 +8,7 @@ pub const SECRET: ApiKind = ApiKind::fixed("v1", "Secret");
 pub const SERVICE: ApiKind = ApiKind::fixed("v1", "Service");
 pub const SERVICE_ACCOUNT: ApiKind = ApiKind::fixed("v1", "ServiceAccount");
 pub const JOB: ApiKind = ApiKind::fixed("batch/v1", "Job");
+pub const LIMIT_RANGE: ApiKind = ApiKind::fixed("v1", "LimitRange");
 pub const QUOTA: ApiKind = ApiKind::fixed("v1", "ResourceQuota");
 pub const VOLUME_CLAIM: ApiKind = ApiKind::fixed("v1", "PersistentVolumeClaim");
 pub const DEPLOYMENT: ApiKind = ApiKind::fixed("apps/v1", "Deployment");

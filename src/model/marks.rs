@@ -58,7 +58,7 @@ pub const WRITTEN: &str = "trellis.garden/written";
 /// A label on a new Namespace whose companions are not all there yet. It selects the gate.
 pub const PREPARING: &str = "trellis.garden/preparing";
 
-/// On a Pod that the gate has held. Only a change makes the API server apply a LimitRange's defaults again.
+/// On a Pod that the gate has held. Only a change makes the API server run its own admission plugins again.
 pub const HELD: &str = "trellis.garden/held";
 
 /// The labels and annotations that a companion may have from Trellis. The guards protect exactly these.

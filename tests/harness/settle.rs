@@ -75,6 +75,14 @@ impl Cluster {
     /// Refuses to create objects of `kind` with the label `refuse`, after Trellis has admitted them.
     /// It is another webhook, whose call fails. Delete `VALIDATING_WEBHOOKS.named(..)` of the result to stop.
     pub fn refuse_labelled(&self, kind: Kind) -> String {
+        self.refuse(
+            kind,
+            json!({"objectSelector": {"matchExpressions": [{"key": "refuse", "operator": "Exists"}]}}),
+        )
+    }
+
+    /// The same for the objects that these `selectors` of a webhook pick.
+    pub fn refuse(&self, kind: Kind, selectors: Value) -> String {
         let name = format!("refuser-{}", self.serial());
         let group = kind.api_version.split_once('/').map_or("", |(group, _)| group);
         let webhook = json!({
@@ -82,10 +90,13 @@ impl Cluster {
             "admissionReviewVersions": ["v1"],
             "sideEffects": "None",
             "clientConfig": {"service": {"namespace": "default", "name": name}},
-            "objectSelector": {"matchExpressions": [{"key": "refuse", "operator": "Exists"}]},
             "rules": [{"apiGroups": [group], "apiVersions": ["*"], "resources": [kind.plural], "operations": ["CREATE"]}],
         });
-        self.create(&with(object(VALIDATING_WEBHOOKS, None, &name), json!({"webhooks": [webhook]}))).ok();
+        self.create(&with(
+            object(VALIDATING_WEBHOOKS, None, &name),
+            json!({"webhooks": [with(webhook, selectors)]}),
+        ))
+        .ok();
         self.settle_webhooks();
         name
     }

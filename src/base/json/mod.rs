@@ -1,9 +1,14 @@
 //! Reading JSON.
 
 mod cursor;
+mod pick;
 mod scan;
 #[cfg(test)]
 mod tests;
 mod tree;
 
-pub use self::{cursor::Cursor, tree::decode};
+pub use self::{
+    cursor::Cursor,
+    pick::{FieldPaths, narrowed, pick},
+    tree::decode,
+};

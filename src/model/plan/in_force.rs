@@ -1,10 +1,10 @@
-//! What it takes for a stored quota or binding to have its effect.
+//! What it takes for a stored quota, LimitRange or binding to have its effect.
 
 use serde_json::{Map, Value, json};
 
 use crate::{
-    base::{Object, QUOTA, Resource},
-    model::{Action, Companion, Desired, Inputs, Parent, Step, role_of},
+    base::{LIMIT_RANGE, Object, QUOTA, Resource, Selector, set},
+    model::{Action, Companion, Desired, Inputs, Parent, Selection, Step, role_of},
 };
 
 /// The API server enforces a quota by its status, which a busy controller writes late. So Trellis writes the first
@@ -26,6 +26,33 @@ pub fn activations(parent: &Parent, desired: &Desired, inputs: &Inputs) -> Vec<S
         Some(Step::for_companion(Action::Activate, quota, Some(found), json!({"hard": hard, "used": used})))
     };
     desired.companions.iter().filter(|companion| companion.id.kind == QUOTA).filter_map(activation).collect()
+}
+
+/// The Pod with the defaults of its namespace's LimitRanges. The API server takes those from a cache, which may not
+/// have a LimitRange that was written a moment ago, and it remembers for a while that it has found none.
+pub fn with_default_resources(pod: &Value, namespace: &str, inputs: &Inputs) -> Value {
+    let all =
+        Selection { kind: LIMIT_RANGE, namespace: Some(namespace.into()), selector: Selector::default() };
+    let ranges = inputs.matching(&all).unwrap_or_default();
+    let limits = ranges.iter().flat_map(|range| range.items("/spec/limits"));
+    let mut defaults = Vec::new();
+    for limit in limits.filter(|limit| limit["type"] == "Container") {
+        for (section, field) in [("limits", "default"), ("requests", "defaultRequest")] {
+            let quantities = limit[field].as_object().into_iter().flatten();
+            defaults.extend(quantities.map(|(resource, quantity)| (section, resource, quantity)));
+        }
+    }
+    let mut pod = pod.clone();
+    for list in ["/spec/containers", "/spec/initContainers"] {
+        for container in pod.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
+            for &(section, resource, quantity) in &defaults {
+                if container["resources"][section][resource].is_null() {
+                    set(container, &["resources", section, resource], quantity.clone());
+                }
+            }
+        }
+    }
+    pod
 }
 
 /// The `spec` of an access review that is allowed once the authorizer has seen this binding. `None` if the binding

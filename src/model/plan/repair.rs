@@ -83,6 +83,8 @@ pub struct RepairPlan {
     pub fails: Vec<String>,
     /// Why required companions are not in place, and get no step.
     pub required_problems: Vec<String>,
+    /// `parent_patch` takes away the label that selects the gate.
+    pub opens_gate: bool,
     /// There would be more steps if the parent were not paused.
     pub is_held_by_pause: bool,
 }
@@ -308,7 +310,8 @@ impl RepairPlan {
         }
         let is_complete =
             self.steps.iter().all(|step| !step.is_required) && self.required_problems.is_empty();
-        if is_complete && desired.failed.is_empty() {
+        self.opens_gate = is_complete && desired.failed.is_empty();
+        if self.opens_gate {
             self.patch_parent(json!({"metadata": {"labels": {marks::PREPARING: null}}}));
         }
     }

@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use json_patch::PatchOperation;
 use parking_lot::Mutex;
 use tokio::{
     sync,
@@ -23,8 +24,8 @@ use super::{
     tree,
 };
 use crate::{
-    base::Object,
-    model::{ParentObject, marks, records},
+    base::{LIMIT_RANGE, Object},
+    model::{Context, ParentObject, marks, plan::in_force, records},
     runtime::state::ClusterState,
 };
 
@@ -50,20 +51,34 @@ impl Admission {
         };
         let late =
             |_| Refusal::unavailable(&format!("Namespace {} is still being prepared", review.namespace));
-        let turn = self.turns.of(&review.namespace);
-        let _turn = timeout_at(deadline, turn.lock()).await.map_err(late)?;
+        let turn = timeout_at(deadline, self.turns.of(&review.namespace).lock_owned()).await.map_err(late)?;
         // Its own calls end by the deadline, with a better message.
         let warnings = timeout_at(deadline + Duration::from_millis(100), open(cluster, review, deadline))
             .await
             .map_err(late)??;
-        let mut allowed = Allowed { patch: Vec::new(), warnings };
-        if review.kind.group.is_empty() && review.kind.kind == "Pod" {
-            let pod = ParentObject::from_text(review.object());
-            allowed.patch =
-                records::set_entries(tree(&pod)?, "annotations", &[(marks::HELD, Some(&review.uid))]);
-        }
-        Ok(allowed)
+        drop(turn);
+        let is_pod = review.kind.group.is_empty() && review.kind.kind == "Pod";
+        let patch = if is_pod { complete_pod(cluster, review, deadline).await? } else { Vec::new() };
+        Ok(Allowed { patch, warnings })
     }
+}
+
+/// The API server has applied LimitRanges to this Pod before it called the gate, and so may have found none.
+async fn complete_pod(
+    cluster: &ClusterState,
+    review: &Review<'_>,
+    deadline: Instant,
+) -> Result<Vec<PatchOperation>, Refusal> {
+    let object = ParentObject::from_text(review.object());
+    let pod = tree(&object)?;
+    let mut patch = records::set_entries(pod, "annotations", &[(marks::HELD, Some(&review.uid))]);
+    if cluster.catalog().watched_companions().contains(&LIMIT_RANGE) {
+        let mut resolver = resolver(cluster, review, deadline).await?;
+        let complete =
+            |context: &Context| in_force::with_default_resources(pod, &review.namespace, context.inputs);
+        patch.extend(json_patch::diff(pod, &resolver.resolve(complete).await?).0);
+    }
+    Ok(patch)
 }
 
 async fn open(

@@ -13,6 +13,7 @@ pub(super) async fn run(reconciler: Arc<Reconciler>) {
         let pause = match converge(&reconciler, &mut reported).await {
             Ok(()) => Duration::from_secs(30),
             Err(Halt::Stale | Halt::Deferred) => Duration::ZERO,
+            Err(Halt::TooEarly(left)) => left,
             Err(Halt::Failed(cause)) => {
                 tracing::warn!(cause, "cannot bring the cluster's own objects up to date");
                 Duration::from_secs(5)

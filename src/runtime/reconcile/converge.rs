@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::{
     pass::{Halt, Pass},
@@ -12,7 +13,7 @@ use super::{
     sweep::{self, HOLD},
 };
 use crate::{
-    base::Object,
+    base::{LIMIT_RANGE, Object},
     model::{
         Companion, DefinitionProblem, Desired, Parent, Progress, Step, marks,
         plan::{
@@ -26,6 +27,8 @@ use crate::{
 const ROUNDS: usize = 10;
 /// For what no watch reports, such as someone freeing a taken name.
 const RECHECK: Duration = Duration::from_secs(15);
+/// The API server looks for a new namespace's account `default` ten times, at most 200 ms apart.
+const LONGEST_WAIT_FOR_ACCOUNT: Duration = Duration::from_secs(2);
 
 impl Pass<'_> {
     pub async fn converge(&mut self) -> Result<Report, Halt> {
@@ -104,6 +107,9 @@ impl Pass<'_> {
             if self.run_steps(&plan.steps, Some(&desired), failures).await? {
                 continue;
             }
+            if plan.opens_gate {
+                self.wait_for_early_pods(&desired)?;
+            }
             let Some(patch) = plan.parent_patch.take() else { return Ok((desired, plan)) };
             let patched = self.repair_parent("the parent's annotations", patch).await;
             if self.note_failure(patched, &mut failures.sentences)? != Some(true) {
@@ -111,6 +117,16 @@ impl Pass<'_> {
             }
         }
         Err(Halt::Stale)
+    }
+
+    /// The API server looks for LimitRanges, then waits for the account `default`, and only then asks whether the gate
+    /// applies. A Pod that has found no LimitRange must still find the gate closed, or it would get no defaults.
+    fn wait_for_early_pods(&mut self, desired: &Desired) -> Result<(), Halt> {
+        if desired.companions.iter().all(|companion| companion.id.kind != LIMIT_RANGE) {
+            return Ok(());
+        }
+        let waited = self.memo.prepared.get_or_insert_with(Instant::now).elapsed();
+        LONGEST_WAIT_FOR_ACCOUNT.checked_sub(waited).map_or(Ok(()), |left| Err(Halt::TooEarly(left)))
     }
 
     /// If no cache has this companion, then it has most likely never been written, and a read would only confirm

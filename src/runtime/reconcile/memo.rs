@@ -30,6 +30,8 @@ pub struct Memo {
     pub unkept_condition: Option<Value>,
     /// For a parent without the condition: the problems that its last Event named.
     pub announced: Option<String>,
+    /// When a Namespace whose gate is still closed was first seen to have all its companions.
+    pub prepared: Option<Instant>,
     pub broken_rules: Vec<String>,
     pub failures: u32,
     conflicts: u32,
@@ -67,7 +69,13 @@ impl Memo {
         let lists = self.lost.is_empty() && self.verified.is_empty() && self.writes.is_empty();
         let gauged = self.unready.is_some() || self.paused || !self.broken_rules.is_empty();
         let declared = self.unlisted.is_none() && self.unkept_condition.is_none() && self.announced.is_none();
-        counts && lists && declared && !gauged && self.pruned_status.is_none() && self.upkeep.is_none()
+        counts
+            && lists
+            && declared
+            && !gauged
+            && self.prepared.is_none()
+            && self.pruned_status.is_none()
+            && self.upkeep.is_none()
     }
 
     /// Takes the memo out for a pass. What the gauges count stays behind, so that they do not flicker.
@@ -83,7 +91,7 @@ impl Memo {
     }
 
     pub fn after_success(&mut self) {
-        (self.failures, self.conflicts) = (0, 0);
+        (self.failures, self.conflicts, self.prepared) = (0, 0, None);
         self.lost.clear();
     }
 

@@ -197,6 +197,10 @@ impl Reconciler {
                 self.queue.push_after(key, retry_priority, memo.after_conflict());
                 "deferred"
             }
+            Err(Halt::TooEarly(left)) => {
+                self.queue.push_after(key, retry_priority, left);
+                "deferred"
+            }
             Ok(()) if !failed => {
                 memo.after_success();
                 "ok"

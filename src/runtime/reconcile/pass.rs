@@ -26,6 +26,8 @@ pub enum Halt {
     Deferred,
     /// Something has changed since it was read.
     Stale,
+    /// The rest has to wait for this long.
+    TooEarly(Duration),
     Failed(String),
 }
 

@@ -178,7 +178,7 @@ async fn sweep_one(
         }
         Ok(None) => absentee.held = false,
         Err(Halt::Failed(cause)) => tracing::warn!(parent = %key, cause, "cannot sweep"),
-        Err(Halt::Stale | Halt::Deferred) => {}
+        Err(Halt::Stale | Halt::Deferred | Halt::TooEarly(_)) => {}
     }
 }
 

@@ -11,6 +11,7 @@ use crate::{
 };
 
 const PREPARING: &str = "trellis.garden/preparing";
+const BY_LIMIT_RANGER: &str = "kubernetes.io/limit-ranger";
 const BASELINE: [(Kind, &str); 3] =
     [(NETWORK_POLICY, "default-deny"), (RESOURCE_QUOTA, "baseline"), (LIMIT_RANGE, "baseline")];
 
@@ -55,6 +56,7 @@ fn no_write_gets_into_a_new_namespace_before_its_companions() {
     a_companion_that_cannot_be_written_refuses_the_held_write(&cluster, &tenant, &proxy);
     leaderless.release();
     sixteen_clients_race_the_leader(&cluster, &tenant);
+    the_leader_does_not_overtake_a_pod_that_waits_for_its_account(&cluster, &tenant);
 
     cluster.wait_until_ready(&namespace("old"));
     cluster.wait_until_unready(
@@ -122,9 +124,22 @@ fn every_client_gets_through(cluster: &Cluster, tenant: &Client) {
         (label(&still, PREPARING), cluster.list(LIMIT_RANGE.within("gated")).len()),
         (Some("true"), 0)
     );
-    let held = tenant.create(&pod("gated", "first"));
+    let setup =
+        json!({"name": "setup", "image": "example.com/setup", "resources": {"limits": {"memory": "1Gi"}}});
+    let pod = |name| with(pod("gated", name), json!({"spec": {"initContainers": [setup]}}));
+    let held = tenant.create(&pod("first"));
     assert!(held.warnings.concat().contains("definition \"waits\" waits"), "{held} {:?}", held.warnings);
-    assert_eq!(held.ok()["spec"]["containers"][0]["resources"]["limits"]["memory"], "512Mi");
+    let held = held.ok();
+    assert_eq!(held["spec"]["containers"][0]["resources"]["limits"]["memory"], "512Mi");
+    // The gate gives the defaults itself, since the API server's cache may lag. They are those that it would give.
+    assert_eq!(annotation(&held, BY_LIMIT_RANGER), None);
+    let later = eventually("the API server gives the defaults", || {
+        let tried = tenant.dry_run().create(&pod("later")).ok();
+        annotation(&tried, BY_LIMIT_RANGER).is_some().then_some(tried)
+    });
+    for list in ["containers", "initContainers"] {
+        assert_eq!(held["spec"][list][0]["resources"], later["spec"][list][0]["resources"]);
+    }
     assert_eq!(label(&cluster.must_get(path_of(&gated)), PREPARING), None);
 }
 
@@ -163,6 +178,29 @@ fn sixteen_clients_race_the_leader(cluster: &Cluster, tenant: &Client) {
             });
         }
     });
+}
+
+/// The API server looks for LimitRanges before that wait, and decides only after it whether to call the gate.
+fn the_leader_does_not_overtake_a_pod_that_waits_for_its_account(cluster: &Cluster, tenant: &Client) {
+    let selectors = json!({
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "slow"}},
+        "objectSelector": {"matchExpressions": [{"key": "late", "operator": "DoesNotExist"}]},
+    });
+    cluster.refuse(SERVICE_ACCOUNT, selectors);
+    let slow = tenant.create(&namespace("slow")).ok();
+    thread::scope(|scope| {
+        let first =
+            scope.spawn(|| eventually("the Pod is stored", || tenant.create(&pod("slow", "first")).result()));
+        cluster.wait_for(RESOURCE_QUOTA.at("slow", "baseline"), "is in force", |quota| {
+            !quota["status"]["hard"].is_null()
+        });
+        let account = object(SERVICE_ACCOUNT, Some("slow"), "default");
+        // As the controller manager, whose first objects pass the gate.
+        let manager = cluster.as_user("system:serviceaccount:kube-system:service-account-controller");
+        manager.create(&with(account, json!({"metadata": {"labels": {"late": "yes"}}}))).ok();
+        assert_eq!(first.join().unwrap()["spec"]["containers"][0]["resources"]["limits"]["memory"], "512Mi");
+    });
+    assert_eq!(label(&cluster.wait_until_ready(&slow), PREPARING), None);
 }
 
 fn while_trellis_is_down(cluster: &Cluster, tenant: &Client) {

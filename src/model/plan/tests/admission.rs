@@ -45,7 +45,12 @@ fn an_existing_home_goes_only_to_whom_it_is_due() {
         ),
         (bare(json!({"labels": {"team": "dev"}})), leave, leave),
         (marked(marks::ADOPT_BY, "Team.example.com/dev"), leave, leave),
-        (marked(marks::ADOPT_BY, "Team.example.com/ops"), "nothing shows", "adopt-by=Team.example.com/dev`"),
+        (
+            marked(marks::ADOPT_BY, "Team.example.com/ops"),
+            "is \"Team.example.com/ops\"",
+            "have to be Team.example.com/dev",
+        ),
+        (bare(json!({})), "nothing shows", "adopt-by=Team.example.com/dev`"),
         (marked(marks::KEPT_FROM, "Team.example.com/dev"), "was kept from an earlier parent", leave),
         (marked(marks::KEPT_FROM, "Team.example.com/ops"), "was kept when", "was kept when"),
         (marked(marks::PARENT, "Team.example.com/ops"), "belongs to Team.example.com/ops", "belongs to"),
