@@ -44,9 +44,9 @@ pub trait TypedRules: Shaped + 'static {
         Answer::Absent
     }
 
-    /// Looks up `Circumstances::has_profiles`. `None` until that is known.
-    fn has_profiles(_input: &ReviewInput) -> Option<bool> {
-        Some(false)
+    /// Looks up `Circumstances::has_profiles`.
+    fn has_profiles(_input: &ReviewInput) -> bool {
+        false
     }
 
     /// Trellis's own defaults, and what it carries over from the stored object. They come first.
@@ -94,15 +94,15 @@ impl<T: TypedRules> TypedPolicy<T> {
         is_validating: bool,
     ) -> Option<Circumstances<'a>> {
         let has_profiles = T::has_profiles(input);
-        let project = Some(T::project(input, &self.settings, is_validating))
-            .filter(|answer| *answer != Answer::NotFetched)?;
-        Some(Circumstances {
+        let project = T::project(input, &self.settings, is_validating);
+        // A read that has failed counts as answered. The rules must then run all the same.
+        (!input.inputs.is_incomplete()).then(|| Circumstances {
             settings: &self.settings,
             project: project.found().map(Object::name),
             name_entropy: input.name_entropy,
             creator: input.creator,
             inputs: input.inputs,
-            has_profiles: has_profiles?,
+            has_profiles,
         })
     }
 

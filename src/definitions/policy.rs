@@ -138,7 +138,7 @@ impl DefinedPolicy {
 
     fn violations(&self, parent: &Value, input: &ReviewInput) -> Vec<Violation> {
         let view = self.view(parent, input);
-        let (old, mut reader) = (input.old.and_then(|old| old.whole_tree().ok()), self.reader(&view, input));
+        let (old, mut reader) = (|| input.old?.whole_tree().ok(), self.reader(&view, input));
         let violation = |(rule, reads): &(Rule, Reads)| {
             let name = &rule.name;
             let applies = rule.selector.matches(parent) && !self.exempts(rule, parent, input);
@@ -147,7 +147,7 @@ impl DefinedPolicy {
                 Err(Stop::NotFetched) => return None,
                 // These words keep an update from being excused because the stored parent cannot be checked either.
                 Err(stop @ (Stop::Absent { .. } | Stop::Unread(_)))
-                    if old.is_some_and(|old| is_affected(rule, old, parent)) =>
+                    if old().is_some_and(|old| is_affected(rule, old, parent)) =>
                 {
                     format!("rule {name:?} cannot check this change: {stop}")
                 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use crate::{
-    base::{ApiKind, DEPLOYMENT, GRANTS, NAMESPACE, NAMESPACES, ObjectRef, Resource},
+    base::{ApiKind, DEPLOYMENT, GRANTS, NAMESPACE, NAMESPACES, ObjectRef},
     model::{
         ClusterHook, ConditionUse, Generator, ParentKey, ParentKind, Permission, Singleton, Source,
         WatchedInput, WorkloadHook,
@@ -16,8 +16,9 @@ pub struct Catalog {
     pub kinds: Vec<Arc<ParentKind>>,
     pub cluster_hooks: Vec<Box<dyn ClusterHook>>,
     pub workload_hooks: Vec<Box<dyn WorkloadHook>>,
-    /// Kinds that policies read. Every replica keeps all their objects in a cache.
-    pub admission_inputs: Vec<Resource>,
+    /// What built-in kinds read in nearly every review, and what rarely changes. Every replica keeps it in a cache.
+    /// There is at most one entry for a kind.
+    pub admission_inputs: Vec<Source>,
     /// What the configuration has definitions, rules and defaults read.
     pub sources: Vec<Source>,
     pub singletons: Vec<Arc<dyn Singleton>>,
@@ -60,6 +61,10 @@ impl Catalog {
         self.sources.iter().any(|source| source.covers(id))
     }
 
+    pub fn is_admission_input(&self, id: &ObjectRef) -> bool {
+        self.admission_inputs.iter().any(|input| input.covers(id))
+    }
+
     /// The schema of a parent kind, if Trellis has it.
     pub fn schema(&self, kind: &ApiKind) -> Option<serde_json::Value> {
         self.kinds
@@ -96,8 +101,8 @@ impl Catalog {
     pub fn api_versions(&self) -> BTreeSet<String> {
         let parents = self.kinds.iter().map(|kind| kind.api().clone());
         let inputs = self.watched_inputs().into_iter().map(|input| input.kind);
-        let inputs = inputs.chain(self.admission_inputs.iter().map(|input| input.kind.clone()));
-        let inputs = inputs.chain(self.sources.iter().map(|source| source.resource.kind.clone()));
+        let sources = self.admission_inputs.iter().chain(&self.sources);
+        let inputs = inputs.chain(sources.map(|source| source.resource.kind.clone()));
         let kinds =
             self.watched_companions().into_iter().chain(parents).chain(inputs).chain([NAMESPACE, DEPLOYMENT]);
         kinds.map(|kind| kind.api_version.into_owned()).collect()
@@ -105,7 +110,8 @@ impl Catalog {
 
     /// What parents, companions and inputs call for. The runtime needs a little more for itself.
     pub fn permissions(&self) -> Vec<Permission> {
-        let mut all: Vec<_> = self.admission_inputs.iter().map(Permission::read).collect();
+        let mut all: Vec<_> =
+            self.admission_inputs.iter().map(|input| Permission::read(&input.resource)).collect();
         all.extend(self.sources.iter().map(Source::permission));
         for kind in &self.kinds {
             if kind.is_admitted && kind.is_watched() {

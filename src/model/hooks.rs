@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::{
-    base::{ObjectRef, Resource, Violation, message_error},
+    base::{FieldPaths, ObjectRef, Resource, Violation, message_error},
     model::{
         Context, Inputs, Observed, Parent, ParentKind, Permission, Progress, ReviewInput, Status, Step,
         WatchedInput,
@@ -52,6 +52,11 @@ pub trait ParentHooks: Send + Sync {
     /// `false` while the parent is to have no companions at all.
     fn has_companions(&self, _parent: &Value) -> bool {
         true
+    }
+
+    /// All that the kind's own generator reads of a parent. `None` if that may be any field.
+    fn generator_fields(&self) -> Option<FieldPaths> {
+        None
     }
 
     /// `false` if an update of this stored parent must leave new companions to the reconciler.

@@ -49,7 +49,7 @@ impl Selection {
     }
 }
 
-/// Objects that the configuration declares as inputs, or as the source of a copy. Every replica watches them.
+/// Objects that every replica watches, such as the configuration's inputs and the sources of its copies.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Source {
     pub resource: Resource,
@@ -60,6 +60,11 @@ pub struct Source {
 }
 
 impl Source {
+    /// Every object of a resource.
+    pub fn all(resource: Resource) -> Self {
+        Self { resource, namespace: None, name: None, selector: Selector::default() }
+    }
+
     /// Its watch reports this object, if the object has the labels.
     pub fn covers(&self, id: &ObjectRef) -> bool {
         self.resource.kind == id.kind

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::{
-    base::{ApiKind, NAMESPACE, Object, ObjectRef, Resource, Selector, set},
+    base::{ApiKind, NAMESPACE, Object, ObjectRef, Resource, Selector, pick, set},
     model::{
-        Context, Desired, FINALIZER, Generator, Inputs, Mode, ParentHooks, Policy, WritePhase, marks,
-        ordering,
+        Context, Desired, FINALIZER, Generator, Inputs, Mode, ParentHooks, ParentObject, Policy, WritePhase,
+        marks, ordering,
     },
 };
 
@@ -192,6 +192,13 @@ impl ParentKind {
         } else {
             Desired::default()
         }
+    }
+
+    /// Two versions of a parent surely have the same companions. This shows without deriving them.
+    pub fn derives_alike(&self, one: &ParentObject, other: &ParentObject) -> bool {
+        let fields = self.hooks.generator_fields().filter(|_| !self.has_defined_companions());
+        let picked = fields.and_then(|fields| pick(one.text(), fields).zip(pick(other.text(), fields)));
+        picked.is_some_and(|(one, other)| one == other)
     }
 
     /// What the generators give, even if the parent is to have no companions at present.

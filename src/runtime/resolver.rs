@@ -68,7 +68,7 @@ impl Installation {
 pub enum Freshness {
     /// An object may come from a cache, which lags.
     Cached,
-    /// Only the catalog's sources may, and no companion.
+    /// Only the catalog's sources and admission inputs may, and no companion.
     CachedSources,
     /// Nothing may, and a source that cannot be read is an error like any other.
     Live,
@@ -208,14 +208,8 @@ impl<'a> Resolver<'a> {
     ) -> impl Future<Output = Result<Option<ObjectRef>, ReadError>> + use<'a> {
         let version =
             |inputs: &Inputs, id: &ObjectRef| inputs.peek(id).found()?.resource_version().map(str::to_owned);
-        let ids: Vec<_> = self
-            .presumed
-            .iter()
-            .filter(|id| {
-                all || !(self.is_admission_input(&id.kind) || self.installation.catalog.is_source(id))
-            })
-            .cloned()
-            .collect();
+        let ids: Vec<_> =
+            self.presumed.iter().filter(|id| all || !self.is_watched_everywhere(id)).cloned().collect();
         let presumed: Vec<_> = ids.iter().map(|id| (id.clone(), version(&self.inputs, id))).collect();
         let mut live = self.anew(Freshness::Live);
         async move {
@@ -227,8 +221,14 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn is_admission_input(&self, kind: &ApiKind) -> bool {
-        self.installation.catalog.admission_inputs.iter().any(|input| input.kind == *kind)
+    fn is_watched_everywhere(&self, id: &ObjectRef) -> bool {
+        self.installation.catalog.is_admission_input(id) || self.installation.catalog.is_source(id)
+    }
+
+    /// Every object of this kind is an admission input.
+    fn is_cached_whole(&self, kind: &ApiKind) -> bool {
+        let inputs = &self.installation.catalog.admission_inputs;
+        inputs.iter().any(|input| input.resource.kind == *kind && input.name.is_none())
     }
 
     fn is_about_source(&self, question: &Question) -> bool {
@@ -272,10 +272,11 @@ impl<'a> Resolver<'a> {
     /// Returns whether there was an answer.
     fn answer_from_caches(&mut self, question: &Question) -> bool {
         self.caches.note(question);
-        let may_be_cached = match self.freshness {
-            Freshness::Cached => true,
-            Freshness::CachedSources => self.is_about_source(question),
-            Freshness::Live => false,
+        let may_be_cached = match (self.freshness, question) {
+            (Freshness::Cached, _) => true,
+            (Freshness::CachedSources, Question::Object(id)) => self.is_watched_everywhere(id),
+            (Freshness::CachedSources, _) => self.is_about_source(question),
+            (Freshness::Live, _) => false,
         };
         match question {
             Question::Matching(selection) => {
@@ -297,7 +298,7 @@ impl<'a> Resolver<'a> {
                 self.inputs.answer_selection(question.clone(), self.caches.indexed(kind, value))
             }
             // An empty cache proves nothing: the first object may have been created a moment ago.
-            Question::AnyIn(kind, namespace) if self.is_admission_input(kind) && may_be_cached => {
+            Question::AnyIn(kind, namespace) if self.is_cached_whole(kind) && may_be_cached => {
                 let names = self.caches.indexed(kind, namespace);
                 if !names.is_empty() {
                     self.inputs.answer_selection(question.clone(), names);

@@ -157,7 +157,11 @@ impl ClusterState {
         }
         self.parents.follow(&self.watcher, parents);
         let inputs = self.catalog().admission_inputs.iter().filter_map(|input| {
-            Some((input.kind.clone(), Spec::all(served.resource(&input.kind)?, by_namespace, Arc::new(drop))))
+            let all = Spec::all(served.resource(&input.resource.kind)?, by_namespace, Arc::new(drop));
+            // The leader has a watch of its own on such an object, under the plain name.
+            let name =
+                input.name.as_ref().map_or(all.name.clone(), |name| format!("{}/admission/{name}", all.name));
+            Some((input.resource.kind.clone(), Spec { name, only_named: input.name.clone(), ..all }))
         });
         self.inputs.follow(&self.watcher, inputs);
         self.sources.follow(

@@ -18,9 +18,9 @@ use self::{
     },
 };
 use crate::{
-    base::{CONFIG_MAP, NETWORK_POLICY},
+    base::{CONFIG_MAP, NAMESPACES, NETWORK_POLICY},
     builtin::Settings,
-    model::{Catalog, Conventions, DeletePhase, Order, WritePhase},
+    model::{Catalog, Conventions, DeletePhase, Order, Source, WritePhase},
 };
 
 pub const KEEP_ANNOTATION: &str = "namespace.gardener.cloud/keep-after-project-deletion";
@@ -56,8 +56,12 @@ pub static CONVENTIONS: Conventions = Conventions {
 
 pub(super) fn register_hooks(settings: &Arc<Settings>, catalog: &mut Catalog) {
     if settings.shoots.enabled {
-        catalog.admission_inputs.extend(profile::RESOURCES);
+        catalog.admission_inputs.extend(profile::RESOURCES.map(Source::all));
         catalog.reads_cluster = true;
+    }
+    if shoot::KIND.derives(settings) && settings.has_sni_routes() {
+        let name = Some(settings.shoots.ingress_gateway.namespace.clone());
+        catalog.admission_inputs.push(Source { name, ..Source::all(NAMESPACES) });
     }
     catalog.sni_route = Some((VIRTUAL_SERVICE, SNI_ROUTE));
     if shoot::KIND.derives(settings) && WORKLOADS_GROUP.applies(settings) {

@@ -73,6 +73,9 @@ impl<'r> Provision<'_, 'r> {
         resolver: &mut Resolver<'r>,
         conflict: Option<String>,
     ) -> Result<Vec<String>, Refusal> {
+        if review.old.as_ref().is_some_and(|old| review.kind.derives_alike(old, &review.object)) {
+            return Ok(Vec::new());
+        }
         let (parent, old) = (tree(&review.object)?, review.old.as_ref().map(tree).transpose()?);
         let (key, requester) = (&ParentKey::of(review.kind, parent), &review.review.username());
         let mut provision = Provision {
@@ -335,10 +338,14 @@ impl<'r> Provision<'_, 'r> {
             .namespace
             .as_deref()
             .is_some_and(|name| inputs.peek(&NAMESPACE.named(None, name)) == Answer::Absent);
+        let own_namespace = &self.cluster.installation.own_namespace;
+        // No user's content or policy can be at fault there, so trying it would only slow the dry run down.
+        let is_bookkeeping =
+            is_builtin(&step.definition) && step.id.namespace.as_ref() == Some(own_namespace);
         match step.action {
-            Action::Create if !is_homeless => executor.try_create(&step.body).await?,
+            Action::Create if !is_homeless && !is_bookkeeping => executor.try_create(&step.body).await?,
             Action::Create if !is_builtin(&step.definition) => {
-                executor.try_elsewhere(&step.body, &self.cluster.installation.own_namespace).await?;
+                executor.try_elsewhere(&step.body, own_namespace).await?;
             }
             _ => {}
         }

@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 use super::{
     SHOOT,
     companions::{
-        PROVIDER, UID, identity,
+        FIELDS, PROVIDER, UID, identity,
         workloads::{self, CLOUD_CONFIG, CONTROLLER_MANAGERS, CREDENTIALS, Surroundings},
     },
 };
 use crate::{
-    base::{CONFIG_MAP, Cause, DEPLOYMENT, NAMESPACE, Object, SECRET, Violation, sha256},
+    base::{CONFIG_MAP, Cause, DEPLOYMENT, FieldPaths, NAMESPACE, Object, SECRET, Violation, sha256},
     builtin::{Settings, gardener::project::lookup},
     model::{
         Action, Configured, Inputs, Objection, Observed, Parent, ParentHooks, ReviewInput, Status, Step,
@@ -63,6 +63,10 @@ impl ParentHooks for ShootHooks {
 
     fn lives_in_a_parents_home(&self) -> bool {
         true
+    }
+
+    fn generator_fields(&self) -> Option<FieldPaths> {
+        Some(FIELDS)
     }
 
     fn recorded_home<'a>(&self, shoot: &'a Value) -> Option<&'a str> {

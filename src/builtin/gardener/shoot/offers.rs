@@ -4,7 +4,7 @@
 
 use super::types::{Shoot, ShootSpec, Worker};
 use crate::{
-    base::{FormatError, Object, ObjectRef, Quoted},
+    base::{FieldPaths, FormatError, Object, ObjectRef, Quoted, pick},
     builtin::{
         Circumstances,
         gardener::profile::{
@@ -12,21 +12,40 @@ use crate::{
             numbers, offered, offered_names,
         },
     },
+    model::ReviewInput,
     schema::{At, Slot, Text},
 };
+
+fn profile_id(kind: &str, name: &str, namespace: &str) -> Option<ObjectRef> {
+    match kind {
+        _ if name.is_empty() => None,
+        "" | "CloudProfile" => Some(CLOUD_PROFILE.named(None, name)),
+        "NamespacedCloudProfile" => Some(NAMESPACED_PROFILE.named(Some(namespace), name)),
+        _ => None,
+    }
+}
+
+/// Asks for the profile that a Shoot names, before the Shoot is decoded. Asking only afterwards would have it
+/// decoded twice.
+pub fn ask_for_profile(input: &ReviewInput) {
+    const CHOICE: FieldPaths = &[
+        &["spec", "cloudProfile", "kind"],
+        &["spec", "cloudProfile", "name"],
+        &["spec", "cloudProfileName"],
+    ];
+    let picked = pick(input.object.text(), CHOICE).unwrap_or_default();
+    let text = |index: usize| serde_json::from_str::<&str>((*picked.get(index)?)?).ok();
+    let (kind, name) = (text(0).unwrap_or_default(), text(1).or(text(2)).unwrap_or_default());
+    if let Some(id) = profile_id(kind, name, input.namespace) {
+        input.inputs.get(&id);
+    }
+}
 
 impl<'a> At<'a, Shoot> {
     pub fn profile_id(self) -> Option<ObjectRef> {
         let (reference, legacy) = (self.spec().cloud_profile(), self.spec().cloud_profile_name());
-        let name = Some(if reference.is_set() { reference.name().text() } else { legacy.text() })
-            .filter(|name| !name.is_empty())?;
-        match reference.kind().text() {
-            "" | "CloudProfile" => Some(CLOUD_PROFILE.named(None, name)),
-            "NamespacedCloudProfile" => {
-                Some(NAMESPACED_PROFILE.named(Some(self.metadata().namespace().text()), name))
-            }
-            _ => None,
-        }
+        let name = if reference.is_set() { reference.name().text() } else { legacy.text() };
+        profile_id(reference.kind().text(), name, self.metadata().namespace().text())
     }
 
     pub fn profile<'c>(self, circumstances: &Circumstances<'c>) -> Option<Profile<'c>> {

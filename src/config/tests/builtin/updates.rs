@@ -124,3 +124,31 @@ fn an_unreadable_stored_value_may_be_replaced_but_only_by_a_valid_one() {
     after(valid.at(POOL, "maxUnavailable: [1]"))
         .table(POOL, &[("maxUnavailable: 2", ""), ("maxUnavailable: 0", "maxUnavailable Invalid")]);
 }
+
+#[test]
+fn only_a_change_that_no_generator_reads_is_known_to_add_no_companion() {
+    let is_alike =
+        |trial: Trial| trial.run(|kind, input| kind.derives_alike(input.old.unwrap(), input.object));
+    let base = Trial::of(SHOOT).stored();
+    assert!(is_alike(base.version("1.35.0").at(POOL, "maximum: 9")));
+    assert!(!is_alike(base.at("spec", "dns: {domain: a.example}")));
+    let config = "companions: [{name: a, parent: Shoot.core.gardener.cloud, object: \
+                  {apiVersion: v1, kind: ConfigMap, metadata: {name: 'v${object.spec.kubernetes.version}'}}}]";
+    assert!(!is_alike(Trial { config, ..base.version("1.35.0") }));
+}
+
+#[test]
+fn the_rules_run_although_the_project_cannot_be_read() {
+    let trial = Trial::of(SHOOT).stored().at("spec", "region: x");
+    let refused = trial.run(|kind, input| {
+        let mut inputs = Inputs::default();
+        loop {
+            let violations = kind.verdict(&ReviewInput { inputs: &inputs, ..*input }).violations;
+            if !inputs.is_incomplete() {
+                return violations;
+            }
+            inputs.take_questions().into_iter().for_each(|asked| inputs.answer_failure(asked, "down".into()));
+        }
+    });
+    assert_eq!(refused.iter().map(|one| one.field.as_str()).collect::<Vec<_>>(), ["spec.region"]);
+}

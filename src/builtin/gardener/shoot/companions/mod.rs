@@ -13,12 +13,12 @@ pub use self::aws::is_outdated_image;
 use self::groups::SHOOT_NAMESPACE_GROUP;
 use super::SHOOT;
 use crate::{
-    base::{CONFIG_MAP, NAMESPACE, Object, SECRET, message_error, set},
+    base::{CONFIG_MAP, FieldPaths, NAMESPACE, Object, SECRET, message_error, narrowed, set},
     builtin::{
         BuiltinContext, BuiltinDesired, Settings,
         gardener::{
             project::{companions::ROLE, lookup},
-            settings::{Exposure, ShootHome},
+            settings::ShootHome,
         },
     },
     model::{Desired, Evidence, Home, ParentKey, WatchedInput, marks},
@@ -49,9 +49,8 @@ pub const HOME: Home = Home {
 pub fn reads(settings: &Settings) -> Vec<WatchedInput> {
     let input = |kind, name: &str, shared| WatchedInput { kind, name: name.into(), shared };
     let shoots = &settings.shoots;
-    let is_routed = settings.builtins.routing && shoots.exposure == Exposure::Sni;
     let all = [
-        (is_routed, input(NAMESPACE, &shoots.ingress_gateway.namespace, true)),
+        (settings.has_sni_routes(), input(NAMESPACE, &shoots.ingress_gateway.namespace, true)),
         (settings.has_readvertiser(), input(SECRET, aws::READVERTISER, false)),
         (
             settings.builtins.backup && settings.has_backup(),
@@ -91,7 +90,24 @@ struct ControlPlane<'a> {
     uid: Option<&'a str>,
 }
 
+/// `generate` sees no other field of a Shoot, so an update that changes none of these needs no new companion.
+pub const FIELDS: FieldPaths = &[
+    &["metadata", "name"],
+    &["metadata", "namespace"],
+    &["metadata", "uid"],
+    &["spec", "controlPlane"],
+    &["spec", "dns"],
+    &["spec", "extensions"],
+    &["spec", "hibernation", "enabled"],
+    &["spec", "networking", "type"],
+    &["spec", "provider", "type"],
+    &["status", "clusterIdentity"],
+    &["status", "technicalID"],
+    &["status", "uid"],
+];
+
 pub fn generate(shoot: &Value, context: &BuiltinContext, desired: &mut Desired) {
+    let shoot = &narrowed(shoot, FIELDS);
     if context.settings.shoots.home == ShootHome::Own {
         desired.homes = shoot.namespace().map(|own| vec![own.into()]);
         return;

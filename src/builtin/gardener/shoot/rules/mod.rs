@@ -54,8 +54,13 @@ impl TypedRules for Shoot {
         }
     }
 
-    fn has_profiles(input: &ReviewInput) -> Option<bool> {
-        Some(!input.inputs.select(gardener::profile::question(input.old.is_none()))?.is_empty())
+    fn has_profiles(input: &ReviewInput) -> bool {
+        let names = input.inputs.select(gardener::profile::question(input.old.is_none()));
+        let has_profiles = names.is_some_and(|names| !names.is_empty());
+        if has_profiles {
+            super::offers::ask_for_profile(input);
+        }
+        has_profiles
     }
 
     fn late_defaults(shoot: &mut Slot<Self>, old: Option<At<Self>>, circumstances: &Circumstances) {
