@@ -9,7 +9,7 @@ use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended
 use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
 
-use crate::base::{ApiKind, LAST_APPLIED, Object, decode, managed_fields, set};
+use crate::base::{ApiKind, FieldPaths, LAST_APPLIED, Object, decode, managed_fields, set};
 
 const DICTIONARY_BYTES: usize = 8 * 1024;
 /// From this size, the content of an object is stored once for all objects that have the same.
@@ -35,6 +35,21 @@ pub struct Change {
     pub object: Value,
     /// The index value before the change.
     pub was: Option<Arc<str>>,
+    /// The object before an event of the type `Changed`.
+    pub before: Option<Value>,
+}
+
+impl Change {
+    /// An object has been written, and differs from before in no field but these.
+    pub fn is_only_in(&self, fields: FieldPaths) -> bool {
+        const BOOKKEEPING: FieldPaths = &[&["metadata", "resourceVersion"], &["metadata", "managedFields"]];
+        let rest = |object: &Value| {
+            let mut rest = object.clone();
+            fields.iter().chain(BOOKKEEPING).for_each(|path| set(&mut rest, path, Value::Null));
+            rest
+        };
+        self.before.as_ref().is_some_and(|before| rest(before) == rest(&self.object))
+    }
 }
 
 struct Entry {
@@ -229,7 +244,11 @@ impl Cache {
             Some(_) => EventType::Changed,
             None => EventType::Added,
         };
-        (!unchanged).then(|| Change { event_type, object, was: old.and_then(|old| old.index) })
+        drop(entries);
+        (!unchanged).then(|| {
+            let before = old.as_ref().and_then(|old| self.expand(old));
+            Change { event_type, object, was: old.and_then(|old| old.index), before }
+        })
     }
 
     pub(super) fn delete(&self, object: Value) -> Option<Change> {
@@ -243,6 +262,7 @@ impl Cache {
             event_type: EventType::Deleted,
             object,
             was: entries.remove(&key).and_then(|old| old.index),
+            before: None,
         })
     }
 
@@ -261,7 +281,7 @@ impl Cache {
         drop(entries);
         for entry in gone {
             if let Some(object) = self.expand(&entry) {
-                notify(Change { event_type: EventType::Deleted, object, was: entry.index });
+                notify(Change { event_type: EventType::Deleted, object, was: entry.index, before: None });
             }
         }
     }
@@ -353,6 +373,20 @@ mod tests {
         assert!(cache.delete(object("a", 4, "new")).is_some());
         cache.refresh(object("a", 3, "new"));
         assert!(!cache.contains(Some("home"), "a") && cache.index_values().is_empty());
+    }
+
+    #[test]
+    fn a_change_of_the_status_is_told_from_any_other() {
+        let cache = cache();
+        let is_status = |version, team, status: &str| {
+            let mut changed = object("a", version, team);
+            changed["status"] = status.into();
+            cache.put(changed, false).unwrap().is_only_in(&[&["status"]])
+        };
+        assert_eq!(
+            [is_status(1, "t", "new"), is_status(2, "t", "used"), is_status(3, "u", "full")],
+            [false, true, false]
+        );
     }
 
     #[test]

@@ -264,7 +264,7 @@ fn record(cache: &Cache, event: Event<Raw>, Spec { listener, keeps, .. }: &Spec)
         Event::Init => return cache.begin_listing(),
         Event::InitDone => {
             cache.end_listing(&**listener);
-            Some(Change { event_type: EventType::Synced, object: Value::Null, was: None })
+            Some(Change { event_type: EventType::Synced, object: Value::Null, was: None, before: None })
         }
         Event::InitApply(raw) => parse(raw).filter(keeps).and_then(|object| cache.put(object, true)),
         Event::Apply(raw) => parse(raw).and_then(|object| match keeps(&object) {

@@ -20,7 +20,7 @@ pub enum Priority {
     Repair,
     /// A parent was changed or deleted.
     Changed,
-    /// A parent was created. Its companions exist and nobody waits for their confirmation, so that
+    /// A parent or a companion was created, or only a status has changed. No client waits for such a pass, so it
     /// gives way to a burst of creates, for which clients do wait.
     Created,
     /// An input or the source of a copy has changed. It is not held to the rate of a rollout.

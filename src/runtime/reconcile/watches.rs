@@ -7,7 +7,7 @@ use tokio::time::{sleep, timeout};
 
 use super::{Reconciler, memo::Unlisted, queue::Priority};
 use crate::{
-    base::{ApiKind, Apis, Object, ObjectRef},
+    base::{ApiKind, Apis, FieldPaths, Object, ObjectRef},
     cluster::{Change, EventType, Listener, Served, Spec, Watch, version},
     model::{ParentKey, ParentKind, Question, Selection, Source, WatchedInput, marks},
     runtime::{resolver::Caches, state::ParentListener},
@@ -16,6 +16,8 @@ use crate::{
 /// Catches what no watch reports. On a settled cluster it makes no call.
 const RESYNC: Duration = Duration::from_secs(600);
 const RETRY: Duration = Duration::from_secs(10);
+/// These change without anything being wrong: a quota's status with each Pod, and the label as the gate opens.
+const ROUTINE_FIELDS: FieldPaths = &[&["status"], &["metadata", "labels", marks::PREPARING]];
 
 impl Reconciler {
     /// Keeps the watches in line with the served APIs, and resyncs all parents whenever those change.
@@ -148,6 +150,7 @@ impl Reconciler {
             // Admission marks nothing as pending that it puts into a new home.
             EventType::Added => Priority::Created,
             EventType::Changed if change.object.is_deleting() => Priority::Changed,
+            EventType::Changed if change.is_only_in(ROUTINE_FIELDS) => Priority::Created,
             _ => Priority::Repair,
         };
         let keys =
@@ -188,6 +191,7 @@ impl ParentListener for Reconciler {
                 self.queue.note_admission();
                 Priority::Created
             }
+            EventType::Changed if change.is_only_in(ROUTINE_FIELDS) => Priority::Created,
             EventType::Changed | EventType::Deleted => Priority::Changed,
         };
         let (parent, api) = (&change.object, kind.api());
