@@ -1,11 +1,16 @@
 //! What the targets in `fuzz/` call. Each takes any bytes, and panics only on a fault of Trellis.
 
-use std::{borrow::Cow, sync::LazyLock};
+use std::{
+    borrow::Cow,
+    sync::{Arc, LazyLock},
+};
+
+use serde_json::Value;
 
 use super::manifests::{self, Found};
 use crate::{
     base::{ApiKind, Apis, Cursor, Duration, Object, Quantity, yaml},
-    builtin::gardener::{project::lookup, settings::Exposure},
+    builtin::gardener::{profile, project::lookup, settings::Exposure},
     config::Config,
     definitions,
     model::{Catalog, Context, Inputs, ParentKind, ParentObject, ReviewInput},
@@ -33,30 +38,46 @@ impl Apis for EveryApi {
     }
 }
 
-/// Whether the object is allowed.
+static PROFILE: LazyLock<Option<Arc<Value>>> = LazyLock::new(|| {
+    let example = yaml::parse(include_str!("../../examples/quickstart.yaml")).ok()?;
+    example.into_iter().map(|document| Arc::new(document.value)).find(|one| one["kind"] == "CloudProfile")
+});
+
+/// Whether the object is allowed in a cluster that has no CloudProfile.
 fn admit(kind: &ParentKind, object: &str, old: Option<&str>) -> bool {
     let (object, old) = (&ParentObject::from_text(object), old.map(ParentObject::from_text));
-    let (namespace, mut inputs) = (object.tree().namespace().unwrap_or_default(), Inputs::default());
-    lookup::assume(namespace, "dev", &mut inputs);
-    let input = ReviewInput {
-        old: old.as_ref(),
-        name_entropy: "seed",
-        ..ReviewInput::new(object, namespace, &inputs)
-    };
+    assert!(PROFILE.is_some(), "the example has lost its CloudProfile");
+    let [is_allowed, _] = [None, PROFILE.as_ref()].map(|profile| {
+        let mut inputs = Inputs::default();
+        lookup::assume(object.tree().namespace().unwrap_or_default(), "dev", &mut inputs);
+        profile::assume(profile.into_iter(), &mut inputs);
+        inputs.resolve_offline(
+            &Default::default(),
+            |id, inputs| {
+                CATALOG.singletons.iter().find(|singleton| singleton.id() == *id)?.object(None, inputs)
+            },
+            |inputs| admit_with(kind, object, old.as_ref(), inputs),
+        )
+    });
+    is_allowed
+}
+
+fn admit_with(kind: &ParentKind, object: &ParentObject, old: Option<&ParentObject>, inputs: &Inputs) -> bool {
+    let namespace = object.tree().namespace().unwrap_or_default();
+    let input = ReviewInput { old, name_entropy: "seed", ..ReviewInput::new(object, namespace, inputs) };
     let is_allowed = kind.verdict(&input).violations.is_empty();
     let Ok(parent) = object.whole_tree() else { return is_allowed };
     // The API server sends no key twice, and neither does the text of a tree.
     if let Ok(defaulted) = kind.defaulted(&input.with_object(&ParentObject::from_tree(Cow::Borrowed(parent))))
     {
         let again = kind.defaults(&input.with_object(&ParentObject::from_tree(Cow::Owned(defaulted))));
-        assert_eq!(again, Ok(Vec::new()), "a second pass must give no patch");
+        assert!(inputs.is_incomplete() || again == Ok(Vec::new()), "a second pass gives the patch {again:?}");
+    }
+    if let Some(old) = old {
+        kind.derives_alike(old, object);
     }
     // The reconciler derives from whatever is stored, valid or not.
-    inputs.resolve_offline(
-        &Default::default(),
-        |id, inputs| CATALOG.singletons.iter().find(|singleton| singleton.id() == *id)?.object(None, inputs),
-        |inputs| kind.derive(parent, &Context { own_namespace: "trellis-system", apis: &EveryApi, inputs }),
-    );
+    kind.derive(parent, &Context { own_namespace: "trellis-system", apis: &EveryApi, inputs });
     is_allowed
 }
 
@@ -150,6 +171,16 @@ pub fn import(bytes: &[u8]) -> bool {
 #[cfg(test)]
 mod tests {
     use std::{fs, path::Path};
+
+    /// A rule that waits for an input allows everything, and would leave the fuzzer nothing to explore.
+    #[test]
+    fn the_rules_of_a_shoot_are_reached() {
+        let seed = include_str!("../../fuzz/seeds/review/shoot.json");
+        assert!(super::review(seed.as_bytes()));
+        assert!(!super::review(
+            seed.replace(r#""name":"web""#, r#""name":"a--b""#).replace("UPDATE", "CREATE").as_bytes()
+        ));
+    }
 
     /// Each seed must be accepted, or the fuzzer would start far from the code behind the parser.
     #[test]
