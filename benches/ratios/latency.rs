@@ -147,6 +147,8 @@ pub fn run(plan: &Plan, table: &mut Table) {
                 format!("Floor, {} at a time: own writes with derive off: {{}} / own writes", load.clients);
             report(table, &what, &sides.creates(&project, Sent::All, load), [Goal::Report; 2]);
         }
+        let what = "Floor of a dry run, with derive off: {} / a policy of 20 rules";
+        report(table, what, &sides.dry_runs(plan.scaled(30)), [Goal::Report; 2]);
     }
 }
 
@@ -199,7 +201,7 @@ impl Sides<'_> {
     }
 
     fn dry_runs(&self, count: usize) -> [Vec<Turn>; 2] {
-        shoot::policy().iter().for_each(|object| drop(self.bare.create(object).ok()));
+        shoot::policy().iter().for_each(|object| drop(self.bare.apply(object).ok()));
         let apis = [self.hooked.dry_run(), self.bare.dry_run()];
         let invalid = shoot::realistic(PROJECT, "a--b");
         eventually("the policy is in force", || {

@@ -12,6 +12,7 @@ mod support;
 mod check;
 mod cpu;
 mod echo;
+mod excluded;
 mod fleet;
 mod latency;
 mod load;
@@ -47,6 +48,8 @@ enum Row {
     Tenant,
     /// Backfill, memory and rotation with 10,000 Namespaces of five objects each
     Fleet,
+    /// Memory beside 10,000 objects that the selectors of parents exclude
+    Excluded,
     /// Ten times the usual number of definitions, objects and homes
     Sizes,
     /// The guards' CPU on an object with 10,000 annotations
@@ -59,7 +62,7 @@ enum Row {
     DryRun,
     /// Creating 2,500 Projects without a pause
     Sustained,
-    /// What two webhook calls alone add to a Project
+    /// What two webhook calls alone add to a Project, and to a dry run
     Floor,
     /// API requests for a create and for a restart
     Requests,
@@ -108,13 +111,14 @@ impl Plan {
 /// Rows that share their set-up.
 type Group = (&'static [Row], fn(&Plan, &mut Table));
 
-const GROUPS: [Group; 10] = [
+const GROUPS: [Group; 11] = [
     (&[Row::Validate, Row::Default, Row::Configured], cpu::run),
     (&[Row::Installed], cpu::run_installed),
     (&[Row::Check], check::run),
     (&[Row::Tenant, Row::Guards], tenants::run),
     (&[Row::Sizes], sizes::run),
     (&[Row::Fleet], fleet::run),
+    (&[Row::Excluded], excluded::run),
     (&[Row::Project, Row::Shoot, Row::DryRun, Row::Sustained, Row::Floor], latency::run),
     (&[Row::Requests], requests::run),
     (&[Row::Memory], scale::run_small),
