@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use serde_json::{Value, json};
 
-use super::{ClusterOptions, Outcome, block_on, installed, print, printable};
+use super::{ClusterOptions, Outcome, block_on, installed, print, printable, progress_line};
 use crate::{
     base::{MUTATING, NAMESPACES, Object, ObjectRef, REGISTRATION_NAME, Resource, VALIDATING},
     cli::CommandError,
@@ -54,8 +54,7 @@ pub fn run(options: Options) -> Outcome {
             // Such a configuration makes the pods crash, and the uninstall must work then too.
             Err(installed::Fault::Invalid(cause)) => {
                 print(format!(
-                    "warning: kinds under `parents` keep the finalizer {}: {}\n",
-                    FINALIZER,
+                    "warning: kinds under `parents` keep the finalizer {FINALIZER}: {}\n",
                     printable(&cause)
                 ))?;
                 Vec::new()
@@ -135,13 +134,17 @@ async fn remove_finalizers(api: &Api, kind: &ParentKind) -> Result<(), CommandEr
     loop {
         let listed = api.list(resource, Query { metadata_only: true, ..Query::default() }).await;
         let listed = listed.map_err(|error| format!("cannot list {}: {error}", resource.qualified_name()))?;
-        let before = removed;
-        for parent in listed.iter().filter(|parent| !parent.items("/metadata/finalizers").is_empty()) {
+        let (before, progress) = (removed, progress_line());
+        let held = listed.iter().filter(|parent| !parent.items("/metadata/finalizers").is_empty());
+        let total = held.clone().count();
+        for (done, parent) in held.enumerate() {
+            progress("removing finalizers", done, total);
             let failed = |error| {
                 printable(&format!("cannot remove the finalizer of {}: {error}", ParentKey::of(kind, parent)))
             };
             removed += usize::from(remove_from(api, kind, parent).await.map_err(failed)?);
         }
+        drop(progress);
         if removed == before {
             return print(format!("removed the finalizer from {removed} {}\n", resource.qualified_name()));
         }

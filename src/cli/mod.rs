@@ -225,17 +225,20 @@ impl ClusterOptions {
     }
 }
 
-/// Shows its progress on standard error, if that is a terminal.
+/// Shows what is being done and how far that is, if standard error is a terminal. Dropping it clears the line.
+fn progress_line() -> impl Fn(&str, usize, usize) {
+    let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+    move |work, done, total| spinner.set_message(format!("{work}: {done} of {total}"))
+}
+
 async fn take_survey(
     api: &Api,
     config: &Config,
     own_namespace: &str,
     scope: Scope<'_>,
 ) -> Result<Survey, CommandError> {
-    let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
-    let progress = |work: &str, done, total| spinner.set_message(format!("{work}: {done} of {total}"));
     let surveyed =
-        survey(api, config.catalog(), config.pending_grace.0, own_namespace, scope, &progress).await;
+        survey(api, config.catalog(), config.pending_grace.0, own_namespace, scope, &progress_line()).await;
     surveyed.map_err(|error| error.to_string().into())
 }
 

@@ -109,7 +109,9 @@ fn mismatch(value: &Value, schema: &Value) -> Option<String> {
         "string" if schema["title"] == "duration" => {
             (value.is_string(), "a duration, such as 90s, 2m or 1h30m")
         }
-        "string" if value.is_array() || value.is_object() => (false, "a string"),
+        "string" if value.is_array() || value.is_object() => {
+            (false, "a string. If it is an expression, put it in quotes")
+        }
         "string" => (value.is_string(), "a string: put it in quotes"),
         "boolean" => (value.is_boolean(), "true or false, without quotes"),
         "integer" => (value.is_u64(), "a whole number that is not negative, without quotes"),

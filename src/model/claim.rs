@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::adoption::Ownership;
 use crate::{
-    base::{Object, ObjectRef},
+    base::{Object, ObjectRef, Quoted},
     model::{Companion, Evidence, Inputs, Parent, adoption, marks},
 };
 
@@ -70,6 +70,13 @@ pub fn will_do_once(parent: &Parent, companion: &Companion, found: &Value) -> bo
 }
 
 fn unclaimed(parent: &Parent, companion: &Companion, found: &Value) -> String {
+    if let Some(named) = found.annotation(marks::ADOPT_BY).filter(|_| companion.id.is_namespace()) {
+        let (key, named) = (marks::ADOPT_BY, Quoted(named));
+        return format!(
+            "exists, and its annotation {key} is {named}. For this parent it would have to be {}",
+            parent.key
+        );
+    }
     let why = match found.annotation(marks::KEPT_FROM) {
         Some(former) => format!("was kept when {former} was deleted"),
         None => "exists, and nothing shows that it is this parent's".into(),

@@ -168,10 +168,18 @@ pub async fn survey(
 impl Survey {
     /// What the API server would refuse of the planned writes, by a dry run of each. A user who may only read is
     /// told nothing.
-    pub async fn refusals(&self, api: &Api, own_namespace: &str) -> Vec<(&ParentReport, String)> {
+    pub async fn refusals(
+        &self,
+        api: &Api,
+        own_namespace: &str,
+        progress: OnProgress<'_>,
+    ) -> Vec<(&ParentReport, String)> {
         let writes =
             self.parents.iter().flat_map(|parent| parent.plan.steps.iter().map(move |step| (parent, step)));
-        let tried = writes.filter(|(_, step)| !is_builtin(&step.definition)).map(async |(parent, step)| {
+        let writes = writes.filter(|(_, step)| !is_builtin(&step.definition));
+        let total = writes.clone().count();
+        let tried = writes.enumerate().map(async |(done, (parent, step))| {
+            progress("trying writes", done, total);
             let is_homeless = parent.plan.steps.iter().any(|other| {
                 other.action == Action::Create
                     && other.id.is_namespace()

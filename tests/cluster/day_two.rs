@@ -4,6 +4,7 @@ use std::{
     fs,
     io::{self, BufRead, BufReader, Write},
     net::{TcpListener, TcpStream},
+    process::Stdio,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
@@ -11,6 +12,7 @@ use std::{
     thread,
 };
 
+use rustix::pty;
 use serde_json::{Value, json};
 
 use crate::{
@@ -39,6 +41,8 @@ fn audit_why_and_status_give_answers_wherever_kubectl_works() {
     let trellis = cluster.run_trellis(brisk(config("Warn", "2999-01-01")));
     who_breaks_a_rule(&cluster, &trellis);
     one_object_is_explained(&cluster);
+    progress_shows_only_on_a_terminal(&cluster);
+    a_home_is_told_from_the_namespace_of_trellis(&cluster);
     it_is_a_kubectl_plugin_with_contexts_and_proxies(&cluster);
     retry_after_is_honoured(&cluster);
     a_certificate_of_version_1_is_named(&cluster);
@@ -115,6 +119,31 @@ fn one_object_is_explained(cluster: &Cluster) {
         .failed("definition \"note\" waits: ConfigMap default/site does not exist");
     cluster.trellis(&["why", "cm/other", "-n", "kxc-proj-owned"], "").failed("  definition \"note\" waits");
     cluster.create(&config_map("default", "site")).ok();
+}
+
+fn progress_shows_only_on_a_terminal(cluster: &Cluster) {
+    let screen = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
+    pty::grantpt(&screen).and_then(|()| pty::unlockpt(&screen)).unwrap();
+    let terminal = pty::ptsname(&screen, []).unwrap().into_string().unwrap();
+    let terminal = fs::File::options().write(true).open(terminal).unwrap();
+    let mut status = cluster.command(env!("CARGO_BIN_EXE_trellis"));
+    status.arg("status").env("TERM", "xterm").env_remove("NO_COLOR").stdout(Stdio::piped()).stderr(terminal);
+    let running = status.spawn().unwrap();
+    drop(status);
+    let mut shown = Vec::new();
+    // On Linux, reading ends with an error when the terminal is closed.
+    let _ = io::copy(&mut fs::File::from(screen), &mut shown);
+    let (shown, printed) = (String::from_utf8(shown).unwrap(), running.wait_with_output().unwrap().stdout);
+    assert!(shown.contains("listing companions: 0 of ") && shown.ends_with("\x1b[2K"), "{shown:?}");
+    assert!(printed.starts_with(PROJECTS.as_bytes()));
+    assert_eq!(cluster.trellis(&["status"], "").stderr, "");
+}
+
+fn a_home_is_told_from_the_namespace_of_trellis(cluster: &Cluster) {
+    let values = cluster.file("values.json", "{}");
+    cluster
+        .trellis(&["diff", "-n", "kxc-proj-owned", "--values", values.to_str().unwrap()], "")
+        .failed("warning: kxc-proj-owned is a parent's home, but --namespace must name");
 }
 
 /// An HTTP proxy that tunnels to the cluster, whatever it is asked for. Gives its URL and its count of tunnels.

@@ -12,7 +12,7 @@ use self::fields::FieldChange;
 use super::{
     ClusterOptions, ConfigOptions, Outcome,
     audit::Breach,
-    block_on, installed,
+    block_on, installed, progress_line,
     status::{Entry, Format, is_abandoned, is_of_a_parent_kind, unread_note},
     take_survey,
 };
@@ -79,14 +79,17 @@ pub fn run(options: Options) -> Outcome {
     }
     let config = options.config.load()?;
     block_on(async {
-        let api = options.cluster.connect().await?;
+        let (api, namespace) = (options.cluster.connect().await?, &options.cluster.namespace);
         let scope = Scope { companions: true, rules: !config.rules.is_empty(), ..Scope::default() };
-        let survey = take_survey(&api, &config, &options.cluster.namespace, scope).await?;
+        let survey = take_survey(&api, &config, namespace, scope).await?;
         let mut plan = Plan::new(&survey, &config);
-        for (parent, refusal) in survey.refusals(&api, &options.cluster.namespace).await {
-            plan.failures.push(Remark::new(parent, refusal));
-        }
-        let installed = installed::config(&api, &options.cluster.namespace).await.ok();
+        let refusals = survey.refusals(&api, namespace, &progress_line()).await;
+        plan.failures.extend(refusals.into_iter().map(|(parent, refusal)| Remark::new(parent, refusal)));
+        let installed = installed::config(&api, namespace).await.ok();
+        let mut homes = survey.parents.iter().flat_map(|parent| parent.desired.homes.iter().flatten());
+        plan.warnings.extend((installed.is_none() && homes.any(|home| home == namespace)).then(|| {
+            format!("{namespace} is a parent's home, but --namespace must name the namespace that Trellis is installed in")
+        }));
         installed.iter().for_each(|installed| plan.add_abandoned(&survey, installed, &config));
         options.output.print(&plan, lines)?;
         let old_rules = installed.map(|installed| installed.rules).unwrap_or_default();

@@ -140,7 +140,10 @@ fn check_name(path: &str, parent: &DeclaredParent, catalog: &Catalog, problems: 
     problems.format(&at("version"), &parent.version, &names::LABEL);
     parent.resource.iter().for_each(|resource| problems.format(&at("resource"), resource, &names::LABEL));
     if !is_kind(&api.kind) || (parent.kind.contains('.') && !names::is_subdomain(api.group())) {
-        problems.add(&at("kind"), "must be like Team.acme.example, Deployment.apps or ConfigMap");
+        problems.add(
+            &at("kind"),
+            "must be like Team.acme.example, Deployment.apps or ConfigMap: use the kind, not its plural",
+        );
     } else if let Some(why) = unfit(&parent.kind) {
         problems.add(&at("kind"), why);
     } else if catalog.kinds.iter().any(|kind| kind.id == parent.kind && !kind.is_declared()) {

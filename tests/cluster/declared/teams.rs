@@ -125,6 +125,12 @@ fn nobody_takes_a_namespace_that_is_not_theirs(cluster: &Cluster, tenant: &Clien
     cluster.wait_until_unready(&old, "Failed", "Namespace old-prod exists");
     assert_eq!(cluster.get(ROLE_BINDING.at("old-prod", "lead")), None);
 
+    cluster.patch(path_of(&theirs), annotated("trellis.garden/adopt-by", "old")).ok();
+    cluster.wait_until_unready(
+        &old,
+        "Failed",
+        &format!("is \"old\". For this parent it would have to be {TEAMS}/old"),
+    );
     cluster.patch(path_of(&theirs), annotated("trellis.garden/adopt-by", format!("{TEAMS}/old"))).ok();
     cluster.wait_until_ready(&old);
     cluster.delete(path_of(&old)).ok();
