@@ -10,7 +10,7 @@ use json_patch::PatchOperation;
 use serde_json::Value;
 
 use crate::{
-    base::{Object, Verdict, Violation, only_new},
+    base::{Cause, Object, Verdict, Violation, only_new},
     builtin::Settings,
     model::{Answer, Inputs, Policy, ReviewInput},
     schema::{
@@ -25,6 +25,8 @@ pub struct Circumstances<'a> {
     pub settings: &'a Settings,
     /// The name of the Gardener Project that owns the object's namespace, where it is known.
     pub project: Option<&'a str>,
+    /// The API server did not say which Project that is.
+    is_project_unread: bool,
     /// Varies the name that `generateName` gets.
     pub name_entropy: &'a str,
     /// Who creates the object, where that is known.
@@ -95,10 +97,11 @@ impl<T: TypedRules> TypedPolicy<T> {
     ) -> Option<Circumstances<'a>> {
         let has_profiles = T::has_profiles(input);
         let project = T::project(input, &self.settings, is_validating);
-        // A read that has failed counts as answered. The rules must then run all the same.
+        // A read that has failed counts as answered.
         (!input.inputs.is_incomplete()).then(|| Circumstances {
             settings: &self.settings,
             project: project.found().map(Object::name),
+            is_project_unread: project == Answer::NotFetched,
             name_entropy: input.name_entropy,
             creator: input.creator,
             inputs: input.inputs,
@@ -174,6 +177,10 @@ fn read<T: TypedRules>(
 ) -> Result<Defaulted<T>, Vec<Violation>> {
     let bind =
         |faults: Vec<Violation>| faults.into_iter().map(Violation::always_enforced).collect::<Vec<_>>();
+    if circumstances.is_project_unread {
+        let message = "the Project of this namespace cannot be read: try again";
+        return Err(bind(vec![Violation::new("metadata.namespace", Cause::Forbidden, message)]));
+    }
     let mut new = decode::<T>("", input.object.text()).map_err(bind)?;
     let (mut old, unreadable) = input.old.map(|old| decode_leniently::<T>(old.text())).unzip();
     if let Some(old) = &mut old {

@@ -251,7 +251,9 @@ impl Caches for ClusterState {
         let (namespace, name) = (id.namespace.as_deref(), &id.name);
         let parent = self.parents(&id.kind).and_then(|watch| watch.cache.get(namespace, name)).map(Arc::new);
         let newest = parent.into_iter().chain(self.source(id).flatten()).max_by_key(|object| version(object));
-        newest.or_else(|| self.inputs.get(&id.kind)?.cache.get_shared(namespace, name)).map(Some)
+        let input =
+            || self.inputs.get(&id.kind).filter(|watch| watch.is_fresh())?.cache.get_shared(namespace, name);
+        newest.or_else(input).map(Some)
     }
 
     fn matching(&self, selection: &Selection) -> Option<Vec<Arc<Value>>> {

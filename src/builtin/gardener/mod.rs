@@ -59,9 +59,13 @@ pub(super) fn register_hooks(settings: &Arc<Settings>, catalog: &mut Catalog) {
         catalog.admission_inputs.extend(profile::RESOURCES.map(Source::all));
         catalog.reads_cluster = true;
     }
-    if shoot::KIND.derives(settings) && settings.has_sni_routes() {
-        let name = Some(settings.shoots.ingress_gateway.namespace.clone());
-        catalog.admission_inputs.push(Source { name, ..Source::all(NAMESPACES) });
+    if shoot::KIND.derives(settings) {
+        // This is the gateway's Namespace, which each create would otherwise have to read.
+        let namespace =
+            shoot::companions::reads(settings).into_iter().find(|input| input.kind == NAMESPACES.kind);
+        catalog
+            .admission_inputs
+            .extend(namespace.map(|input| Source { name: Some(input.name), ..Source::all(NAMESPACES) }));
     }
     catalog.sni_route = Some((VIRTUAL_SERVICE, SNI_ROUTE));
     if shoot::KIND.derives(settings) && WORKLOADS_GROUP.applies(settings) {

@@ -183,10 +183,6 @@ impl Settings {
         self.seed.provider == "aws" && self.shoots.exposure == Exposure::LoadBalancer
     }
 
-    pub fn has_sni_routes(&self) -> bool {
-        self.builtins.routing && self.shoots.exposure == Exposure::Sni
-    }
-
     pub fn has_shoot_identities(&self) -> bool {
         self.derive
             && self.shoots.enabled

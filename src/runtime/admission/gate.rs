@@ -26,7 +26,7 @@ use super::{
 use crate::{
     base::{LIMIT_RANGE, Object},
     model::{Context, ParentObject, marks, plan::in_force, records},
-    runtime::state::ClusterState,
+    runtime::{resolver::Freshness, state::ClusterState},
 };
 
 /// Lets one held write for each Namespace do the work, while the others wait. It has an entry for each Namespace
@@ -73,7 +73,8 @@ async fn complete_pod(
     let pod = tree(&object)?;
     let mut patch = records::set_entries(pod, "annotations", &[(marks::HELD, Some(&review.uid))]);
     if cluster.catalog().watched_companions().contains(&LIMIT_RANGE) {
-        let mut resolver = resolver(cluster, review, deadline).await?;
+        // With any other freshness, a list that fails would pass for an empty one.
+        let mut resolver = resolver(cluster, review, deadline).await?.anew(Freshness::Live);
         let complete =
             |context: &Context| in_force::with_default_resources(pod, &review.namespace, context.inputs);
         patch.extend(json_patch::diff(pod, &resolver.resolve(complete).await?).0);

@@ -162,8 +162,12 @@ impl<'r> Provision<'_, 'r> {
         let Some(home) = desired.home().map(|home| NAMESPACE.named(None, home)) else { return };
         let mut namespaces = desired.companions.iter().map(|one| &one.id).filter(|id| id.is_namespace());
         if namespaces.next() == Some(&home) && namespaces.next().is_none() {
-            let implied =
-                desired.companions.iter().filter(|one| one.is_named_after_home).map(|one| one.id.clone());
+            // A dry run does not try to create these, so it has to read them.
+            let implied = desired
+                .companions
+                .iter()
+                .filter(|one| one.is_named_after_home && !self.review.review.is_dry_run);
+            let implied = implied.map(|one| one.id.clone());
             implied.chain([home]).for_each(|id| self.resolver.inputs.answer(id, None));
         }
     }
@@ -339,7 +343,7 @@ impl<'r> Provision<'_, 'r> {
             .as_deref()
             .is_some_and(|name| inputs.peek(&NAMESPACE.named(None, name)) == Answer::Absent);
         let own_namespace = &self.cluster.installation.own_namespace;
-        // No user's content or policy can be at fault there, so trying it would only slow the dry run down.
+        // Such as a claim on a host. Its name has been found free, and nothing else about it is the requester's.
         let is_bookkeeping =
             is_builtin(&step.definition) && step.id.namespace.as_ref() == Some(own_namespace);
         match step.action {

@@ -20,10 +20,10 @@ pub enum Priority {
     Repair,
     /// A parent was changed or deleted.
     Changed,
-    /// A parent or a companion was created, or only a status has changed. No client waits for such a pass, so it
+    /// A parent was created. Its companions exist and nobody waits for their confirmation, so that
     /// gives way to a burst of creates, for which clients do wait.
     Created,
-    /// An input or the source of a copy has changed. It is not held to the rate of a rollout.
+    /// An input, the source of a copy, or only a status has changed. It is not held to the rate of a rollout.
     Input,
     /// A resync found work. It runs at a bounded rate, and never beside a repair.
     Rollout,

@@ -150,7 +150,7 @@ impl Reconciler {
             // Admission marks nothing as pending that it puts into a new home.
             EventType::Added => Priority::Created,
             EventType::Changed if change.object.is_deleting() => Priority::Changed,
-            EventType::Changed if change.is_only_in(ROUTINE_FIELDS) => Priority::Created,
+            EventType::Changed if change.is_only_in(ROUTINE_FIELDS) => Priority::Input,
             _ => Priority::Repair,
         };
         let keys =
@@ -191,7 +191,7 @@ impl ParentListener for Reconciler {
                 self.queue.note_admission();
                 Priority::Created
             }
-            EventType::Changed if change.is_only_in(ROUTINE_FIELDS) => Priority::Created,
+            EventType::Changed if change.is_only_in(ROUTINE_FIELDS) => Priority::Input,
             EventType::Changed | EventType::Deleted => Priority::Changed,
         };
         let (parent, api) = (&change.object, kind.api());

@@ -53,6 +53,12 @@ fn no_write_gets_into_a_new_namespace_before_its_companions() {
     let leaderless = proxy.on("*", "/leases", Fault::Status(500));
     let mut trellis = cluster.launch().through(&proxy).start();
     every_client_gets_through(&cluster, &tenant);
+    let touched = tenant.patch(NAMESPACE.named("old"), annotated("note", "mine")).ok();
+    tenant.create(&config_map("old", "work")).ok();
+    assert_eq!((label(&touched, PREPARING), cluster.get(LIMIT_RANGE.at("old", "baseline"))), (None, None));
+    let alike =
+        example("recipes/namespace-baseline.yaml")["config"]["companions"]["baseline-deny"]["object"].take();
+    let alike = tenant.create(&with(alike, json!({"metadata": {"namespace": "taken"}}))).ok();
     a_companion_that_cannot_be_written_refuses_the_held_write(&cluster, &tenant, &proxy);
     leaderless.release();
     sixteen_clients_race_the_leader(&cluster, &tenant);
@@ -65,6 +71,11 @@ fn no_write_gets_into_a_new_namespace_before_its_companions() {
         "ResourceQuota taken/baseline was not made by Trellis",
     );
     assert_eq!(cluster.must_get(path_of(&theirs))["spec"], theirs["spec"]);
+    let adopted = cluster.must_get(path_of(&alike));
+    assert_eq!(
+        (uid(&adopted), annotation(&adopted, "trellis.garden/parent")),
+        (uid(&alike), Some("Namespace/taken"))
+    );
     for spared in ["kube-system", "kube-public", TRELLIS_NAMESPACE, "default"] {
         assert_eq!(cluster.list(LIMIT_RANGE.within(spared)), [] as [Value; 0]);
         assert_eq!(cluster.must_get(NAMESPACE.named(spared))["status"]["conditions"], Value::Null);
@@ -73,8 +84,14 @@ fn no_write_gets_into_a_new_namespace_before_its_companions() {
     cluster.wait_for(NAMESPACE.named("idle"), "is opened by the leader", |found| {
         label(found, PREPARING).is_none()
     });
-    cluster.create(&kubexcloud_project("dev")).ok();
-    BASELINE.iter().for_each(|(kind, name)| drop(cluster.must_get(kind.at("kxc-proj-dev", name))));
+    for (parent, home) in [
+        (kubexcloud_project("dev"), "kxc-proj-dev"),
+        (gardener_project("dev"), "garden-dev"),
+        (shoot("dev", "web"), "shoot--dev--web"),
+    ] {
+        cluster.create(&parent).ok();
+        BASELINE.iter().for_each(|(kind, name)| drop(cluster.must_get(kind.at(home, name))));
+    }
 
     let leaderless = proxy.on("*", "", Fault::Status(500));
     tenant.create(&namespace("stuck")).ok();
@@ -155,6 +172,12 @@ fn a_companion_that_cannot_be_written_refuses_the_held_write(
         .refused(503, "Namespace broken is not ready: cannot create LimitRange broken/baseline");
     broken.release();
     assert_prepared_before(cluster, &tenant.create(&config_map("broken", "first")).ok());
+
+    let unlisted = proxy.on("GET", "/namespaces/unlisted/limitranges", Fault::Status(500));
+    tenant.create(&namespace("unlisted")).ok();
+    cluster.wait_for(SERVICE_ACCOUNT.at("unlisted", "default"), "exists", |_| true);
+    tenant.create(&pod("unlisted", "first")).refused(503, "cannot list every LimitRange");
+    unlisted.release();
 }
 
 fn sixteen_clients_race_the_leader(cluster: &Cluster, tenant: &Client) {

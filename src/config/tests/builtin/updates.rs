@@ -138,7 +138,7 @@ fn only_a_change_that_no_generator_reads_is_known_to_add_no_companion() {
 }
 
 #[test]
-fn the_rules_run_although_the_project_cannot_be_read() {
+fn a_project_that_cannot_be_read_lets_nothing_through() {
     let trial = Trial::of(SHOOT).stored().at("spec", "region: x");
     let refused = trial.run(|kind, input| {
         let mut inputs = Inputs::default();
@@ -150,5 +150,6 @@ fn the_rules_run_although_the_project_cannot_be_read() {
             inputs.take_questions().into_iter().for_each(|asked| inputs.answer_failure(asked, "down".into()));
         }
     });
-    assert_eq!(refused.iter().map(|one| one.field.as_str()).collect::<Vec<_>>(), ["spec.region"]);
+    let said: Vec<_> = refused.iter().map(ToString::to_string).collect();
+    assert_eq!(said, ["metadata.namespace: the Project of this namespace cannot be read: try again"]);
 }

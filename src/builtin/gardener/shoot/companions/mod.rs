@@ -18,7 +18,7 @@ use crate::{
         BuiltinContext, BuiltinDesired, Settings,
         gardener::{
             project::{companions::ROLE, lookup},
-            settings::ShootHome,
+            settings::{Exposure, ShootHome},
         },
     },
     model::{Desired, Evidence, Home, ParentKey, WatchedInput, marks},
@@ -49,8 +49,9 @@ pub const HOME: Home = Home {
 pub fn reads(settings: &Settings) -> Vec<WatchedInput> {
     let input = |kind, name: &str, shared| WatchedInput { kind, name: name.into(), shared };
     let shoots = &settings.shoots;
+    let is_routed = settings.builtins.routing && shoots.exposure == Exposure::Sni;
     let all = [
-        (settings.has_sni_routes(), input(NAMESPACE, &shoots.ingress_gateway.namespace, true)),
+        (is_routed, input(NAMESPACE, &shoots.ingress_gateway.namespace, true)),
         (settings.has_readvertiser(), input(SECRET, aws::READVERTISER, false)),
         (
             settings.builtins.backup && settings.has_backup(),
