@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::{
     Definitions, Reference,
     field::Step,
+    parents::FailurePolicy,
     schema::{Definition, FieldDefault},
     view::METADATA,
 };
@@ -20,6 +21,10 @@ use crate::{
 
 /// Gives the schema of a custom kind, where one is at hand.
 pub type CustomSchemas<'a> = &'a dyn Fn(&ApiKind) -> Option<Value>;
+
+/// A new node writes these before it can run a Pod.
+const NEEDED_BY_NODES: [&str; 3] =
+    ["Node", "CSINode.storage.k8s.io", "CertificateSigningRequest.certificates.k8s.io"];
 
 #[derive(Default)]
 pub struct Findings {
@@ -39,6 +44,11 @@ impl Definitions<'_> {
             for (index, parent) in self.parents.iter().enumerate().filter(|(_, one)| one.kind == kind.id) {
                 let homes = parent.homes.iter().map(|homes| ("homes".into(), homes));
                 findings.check_reads(&format!("parents[{index}]"), homes.collect(), schema);
+                findings.warnings.refuse_if(
+                    NEEDED_BY_NODES.contains(&parent.kind.as_str()) && parent.failure_policy == FailurePolicy::Fail,
+                    &format!("parents[{index}].kind"),
+                    "while Trellis is down no node could join, and Trellis may need one to start: set `failurePolicy: Ignore`",
+                );
             }
             for (index, definition) in
                 self.companions.iter().enumerate().filter(|(_, one)| one.parent == kind.id)

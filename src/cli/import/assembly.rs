@@ -85,7 +85,7 @@ impl<'a> Assembly<'a> {
         all.iter().for_each(|member| families.entry(member.draft.parent.api.id()).or_default().push(*member));
         let mut values = Values::default();
         for (id, family) in &families {
-            values.parents.extend(self.parent(id, family)?);
+            values.parents.extend(self.parent(id, family, &mut values.doubts)?);
         }
         for member in &all {
             let family = families.get(&member.draft.parent.api.id()).map_or(&[][..], Vec::as_slice);
@@ -108,7 +108,7 @@ impl<'a> Assembly<'a> {
     }
 
     /// `None` if the kind needs no entry.
-    fn parent(&self, id: &str, family: &[Member]) -> Translated<Option<Entry>> {
+    fn parent(&self, id: &str, family: &[Member], doubts: &mut Vec<String>) -> Translated<Option<Entry>> {
         let Some(kind) = family.first().map(|member| &member.draft.parent) else { return Ok(None) };
         let homes: Vec<_> = family.iter().filter(|member| member.draft.is_home()).collect();
         let (mut body, mut comments) = (json!({"kind": id}), Vec::new());
@@ -130,6 +130,9 @@ impl<'a> Assembly<'a> {
             comments.push(format!(
                 "Check this, or import again with the kind's CRD: it is taken to be {scope}, because {evidence} reads its namespace, and to have the plural {}.",
                 kind.plural
+            ));
+            doubts.push(format!(
+                "{id} is taken to be {scope}. If it is not, Trellis will refuse to create any. Import again with its CRD to be sure"
             ));
             reads_namespace
         });

@@ -61,6 +61,9 @@ pub fn run(options: Options) -> Outcome {
     for omission in &values.omissions {
         let _ = writeln!(std::io::stderr(), "left out: {}", printable(omission));
     }
+    for doubt in &values.doubts {
+        let _ = writeln!(std::io::stderr(), "warning: {}", printable(doubt));
+    }
     Ok(ExitCode::from(u8::from(!values.omissions.is_empty())))
 }
 

@@ -25,6 +25,8 @@ pub struct Entry {
 pub struct Values {
     /// A sentence for each rule that is left out.
     pub omissions: Vec<String>,
+    /// A sentence for each kind whose scope had to be assumed.
+    pub doubts: Vec<String>,
     pub parents: Vec<Entry>,
     pub inputs: Vec<Entry>,
     pub companions: Vec<Entry>,

@@ -98,6 +98,29 @@ fn a_short_grace_is_a_warning() {
     assert!(warnings("pendingGrace: 1s")[0].starts_with("pendingGrace is below"));
 }
 
+#[test]
+fn a_kind_that_trellis_or_the_cluster_lives_on_is_refused_or_warned_of() {
+    for (kind, fix) in [
+        ("Pod", "use their Deployment"),
+        ("Event", "use the object that the Event is about"),
+        ("Event.events.k8s.io", "use the object that the Event is about"),
+        ("Lease.coordination.k8s.io", "use the object that holds the Lease"),
+    ] {
+        let error = error(&format!("parents: [{{kind: {kind}}}]"));
+        assert!(
+            error.starts_with(&format!("line 1: parents[0].kind: {kind} cannot be a parent"))
+                && error.contains(fix),
+            "{error}"
+        );
+    }
+    let warnings = |text| Config::parse(text, None).unwrap().warnings();
+    assert!(
+        warnings("parents: [{kind: Node}]")[0]
+            .contains("parents[0].kind: while Trellis is down no node could join")
+    );
+    assert!(warnings("parents: [{kind: Node, failurePolicy: Ignore}]").is_empty());
+}
+
 const CUSTOM: &str = "\
 companions:
 - name: first

@@ -60,7 +60,8 @@ fn import(documents: &[Value]) -> Run {
 /// The companions, without Trellis's marks.
 #[track_caller]
 fn render(imported: &Run, manifests: &str) -> Vec<Value> {
-    assert_eq!((imported.code, imported.stderr.as_str()), (0, ""));
+    let mut said = imported.stderr.lines();
+    assert!(imported.code == 0 && said.all(|line| line.contains(" is taken to be ")), "{}", imported.stderr);
     let folder = Folder::with(&[("values.yaml", &imported.stdout)]);
     let run = folder.pipe(manifests, "render --values values.yaml --as gardener-one -o json -");
     assert!(run.code == 0 && !run.stderr.contains("waiting"), "{}\n{}", run.stderr, imported.stdout);
@@ -344,12 +345,28 @@ fn a_generated_namespace_is_a_home_of_the_parents_that_match() {
         of("yard", json!({"big": "yes"}), space("{{ request.name }}-yard")),
     ])]);
     assert!(imported.stdout.contains("taken to be cluster-scoped"), "{}", imported.stdout);
+    assert!(imported.stderr.starts_with("warning: Guild.example.com is taken to be cluster-scoped."));
     let guild =
         |name, labels| with(object("Guild", None, name, labels), json!({"apiVersion": "example.com/v1"}));
     let found = render(&imported, &stream(&[guild("a", json!({"big": "yes"})), guild("b", json!({}))]));
     assert_eq!(places(&found), ["/a-hall", "/a-yard", "/b-hall", "a-yard/out"]);
     for home in found.iter().filter(|object| object["kind"] == "Namespace") {
         assert_eq!(home["metadata"]["labels"]["is"], home["metadata"]["name"]);
+    }
+}
+
+#[test]
+fn a_comment_says_where_the_meaning_shifts() {
+    let data = |text: &str| json!({"generate": {"data": {"data": {"a": text}}}});
+    let clone = json!({"generate": {"clone": {"namespace": "default", "name": "source"}}});
+    for (change, shift) in [
+        (clone, "A copy has none of its source's annotations"),
+        (data("{{ request.userInfo.username }}"), "The requester is the parent's creator."),
+        (data("{{ to_upper(request.name) }}"), "Only the letters A to Z change their case."),
+        (data("{{ request.operation }}"), "request.operation is read as CREATE"),
+    ] {
+        let [plain, shifted] = [data("b"), change].map(|change| import(&[policy(&[rule(change)])]).stdout);
+        assert!(shifted.contains(&format!("# {shift}")) && !plain.contains(shift), "{shifted}");
     }
 }
 
