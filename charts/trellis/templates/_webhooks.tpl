@@ -107,6 +107,10 @@ request.resource.resource + '/' + object.metadata.?name.orValue('') in ['service
   expression: >-
     request.operation != 'UPDATE' ||
     object.?spec.orValue({}) != oldObject.?spec.orValue({}) ||
+    {{- /* Only where it is read, since the garbage collector has to change it while Trellis is down too. */}}
+    {{- if contains "ownerReferences" (include "trellis.config" .) }}
+    object.metadata.?ownerReferences.orValue([]) != oldObject.metadata.?ownerReferences.orValue([]) ||
+    {{- end }}
     object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}) ||
     object.metadata.?annotations.orValue({}) != oldObject.metadata.?annotations.orValue({})
 {{- end }}

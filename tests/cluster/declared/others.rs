@@ -1,4 +1,4 @@
-//! Kubernetes's own kinds as parents, and kinds that have only rules.
+//! Parents that live in someone's namespace, and kinds that have only rules.
 
 use serde_json::{Value, json};
 
@@ -9,6 +9,10 @@ use crate::{
 };
 
 const RECIPES: [&str; 2] = ["recipes/disruption-budget.yaml", "recipes/keep-isolation.yaml"];
+
+/// Both are namespaced.
+const SITE: Kind = Kind { api_version: "acme.example/v1", kind: "Site", plural: "sites" };
+const POND: Kind = Kind { api_version: "acme.example/v1", kind: "Pond", plural: "ponds" };
 
 fn deployment(name: &str, replicas: u32) -> Value {
     let template = json!({"metadata": {"labels": {"app": name}}, "spec": pod("shop", name)["spec"]});
@@ -22,19 +26,26 @@ fn config() -> Value {
         object(SECRET, None, "${object.metadata.name}"),
         json!({"stringData": {"key": "${object.data.key}"}}),
     );
+    let unowned = |parent| json!({"parent": parent, "expression": "!has(object.metadata.ownerReferences)", "field": "metadata", "message": "has an owner"});
     json!({
         "parents": {
             "ConfigMap": {"selector": {"matchLabels": {"mirror": "yes"}}, "namespaceSelector": {"matchLabels": {"open": "yes"}}},
             TEAMS: {"clusterScoped": true, "resource": "teamsters", "homes": "[object.metadata.name]"},
+            "Site.acme.example": {},
+            "Pond.acme.example": {"clusterScoped": true, "homes": "[object.metadata.name]"},
         },
-        "companions": {"mirror": {"parent": "ConfigMap", "object": mirror}},
+        "companions": {
+            "mirror": {"parent": "ConfigMap", "object": mirror},
+            "account": {"parent": "Site.acme.example", "object": object(SERVICE_ACCOUNT, None, "${object.metadata.name}")},
+        },
+        "rules": {"free": unowned("Project.cloud.kubexcloud.com"), "unowned": unowned("Site.acme.example")},
     })
 }
 
 #[test]
 fn a_kind_of_kubernetes_gets_companions_but_no_finalizer_or_condition() {
     let cluster = Cluster::start();
-    cluster.add_crd(&example("teams/crd.yaml"));
+    [example("teams/crd.yaml"), SITE.stand_in(), POND.stand_in()].iter().for_each(|crd| cluster.add_crd(crd));
     let shop =
         cluster.create(&with(namespace("shop"), json!({"metadata": {"labels": {"open": "yes"}}}))).ok();
     let mut trellis = cluster.run_trellis(examples(&RECIPES, config()));
@@ -42,10 +53,48 @@ fn a_kind_of_kubernetes_gets_companions_but_no_finalizer_or_condition() {
     a_budget_follows_its_deployment(&cluster, &tenant, &mut trellis);
     any_field_counts_and_the_selectors_decide(&cluster, &tenant);
     a_kind_with_only_rules_is_left_untouched(&cluster, &tenant, &trellis);
+    a_namespaced_custom_kind_never_takes_its_namespace_along(&cluster, &tenant);
     cluster.assert_alive(&shop);
-    let fix = "the plural of Team.acme.example is not teamsters: set `resource: teams`";
-    cluster.trellis(&["doctor"], "").failed(fix);
-    assert!(trellis.logs().contains(fix));
+    let doctor = cluster.trellis(&["doctor"], "");
+    for fix in [
+        "the plural of Team.acme.example is not teamsters: set `resource: teams`",
+        "Pond.acme.example is namespaced: set `clusterScoped: false`",
+    ] {
+        doctor.failed(fix);
+        assert!(trellis.logs().contains(fix));
+    }
+    tenant.create(&object(POND, Some("shop"), "lily")).refused(403, "wrong scope for Pond.acme.example");
+
+    let held = cluster.create_ready(&object(SITE, Some("shop"), "held"));
+    cluster.trellis(&["cleanup"], "").ok();
+    assert_eq!(cluster.must_get(path_of(&held))["metadata"]["finalizers"], Value::Null);
+}
+
+fn a_namespaced_custom_kind_never_takes_its_namespace_along(cluster: &Cluster, tenant: &Client) {
+    let (site, account) =
+        (tenant.create(&object(SITE, Some("shop"), "blog")).ok(), SERVICE_ACCOUNT.at("shop", "blog"));
+    cluster.must_get(&account);
+    assert_eq!(
+        cluster.wait_until_ready(&site)["metadata"]["finalizers"],
+        json!(["trellis.garden/companions"])
+    );
+    cluster.delete(&account).ok();
+    cluster.wait_for(&account, "is repaired", |_| true);
+
+    let shop = cluster.must_get(NAMESPACE.named("shop"));
+    let owners = json!([{"apiVersion": "v1", "kind": "Namespace", "name": "shop", "uid": uid(&shop)}]);
+    for (parent, rule) in [(path_of(&site), "unowned"), (KUBEXCLOUD_PROJECT.named("isolated"), "free")] {
+        let owned = cluster.patch(parent, json!({"metadata": {"ownerReferences": owners}}));
+        owned.refused(422, &format!("metadata: has an owner (rule {rule:?})"));
+    }
+    tenant.delete(path_of(&site)).ok();
+    cluster.wait_until_gone(path_of(&site));
+    assert_eq!(cluster.get(&account), None);
+
+    cluster.create(&namespace("brief")).ok();
+    cluster.create_ready(&object(SITE, Some("brief"), "blog"));
+    cluster.delete(NAMESPACE.named("brief")).ok();
+    cluster.wait_until_gone(NAMESPACE.named("brief"));
 }
 
 fn a_budget_follows_its_deployment(cluster: &Cluster, tenant: &Client, trellis: &mut Replica) {
