@@ -39,9 +39,9 @@ jobs:
       - if: matrix.kubernetes == '1.34.3'
         name: Check for security advisories
         run: ~/.cache/trellis/ci/bin/cargo-deny --locked check advisories
-      # The tests that are skipped compare Trellis with the CEL and the schemas of the newest release.
+      # The test that is skipped compares Trellis with the CEL and the schemas of the newest release.
       - if: matrix.kubernetes != '1.34.3'
-        run: "cargo test --locked --test cluster -- --test-threads=4 --skip cel:: --skip oracle::"
+        run: "cargo test --locked --test cluster -- --test-threads=4 --skip oracle::"
 
   e2e:
     runs-on: ubuntu-24.04
