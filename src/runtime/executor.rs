@@ -118,8 +118,21 @@ impl Executor {
         self.try_create(wanted).await.or_else(|error| if error.is_conflict() { Ok(()) } else { Err(error) })
     }
 
+    /// Whether this repair would change nothing. Nothing is stored.
+    pub async fn is_futile(&self, repair: &Step) -> Result<bool, ApiError> {
+        let live = self.read_unchanged(repair).await?;
+        Ok(!self.would_change(&live, &repair.body).await?
+            && marks::first_rewritten(&live, &repair.body).is_none())
+    }
+
+    /// The version that the planner saw, with all that a cache leaves out.
+    async fn read_unchanged(&self, Step { id, seen, .. }: &Step) -> Result<Value, ApiError> {
+        let live = self.api.get(&self.resource, id.namespace.as_deref(), &id.name).await?;
+        live.filter(|live| live.resource_version() == seen.resource_version()).ok_or_else(|| changed(id))
+    }
+
     /// Whether applying `wanted` would change anything. Nothing is stored.
-    pub async fn would_change(&self, live: &Value, wanted: &Value) -> Result<bool, ApiError> {
+    async fn would_change(&self, live: &Value, wanted: &Value) -> Result<bool, ApiError> {
         match self.try_write(live, wanted).await {
             Ok(after) => Ok(!drift::is_same(live, &after)),
             Err(error) if is_invalid(&error) => Ok(true),
@@ -200,10 +213,7 @@ impl Executor {
                 merged => return self.check_marks(step, merged?).await,
             }
         }
-        let live = self.api.get(&self.resource, id.namespace.as_deref(), &id.name).await?;
-        let live = live
-            .filter(|live| live.resource_version() == seen.resource_version())
-            .ok_or_else(|| changed(id))?;
+        let live = self.read_unchanged(step).await?;
         let was_futile = step.action == Action::Repair && !self.would_change(&live, wanted).await?;
         let now = if was_futile { live } else { self.update(&live, wanted).await? };
         Ok(Outcome { was_futile, ..self.check_marks(step, now).await? })

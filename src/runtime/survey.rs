@@ -331,11 +331,11 @@ async fn report(
         lost: &[],
     };
     let mut verified = Verified::default();
-    for step in repair::plan(&situation).steps.iter().filter(|step| step.action == Action::Repair) {
+    let RepairPlan { steps, held_repairs, .. } = repair::plan(&situation);
+    for step in steps.iter().filter(|step| step.action == Action::Repair).chain(&held_repairs) {
         let Ok(executor) = Executor::new(&resolver.api, &resolver.served, &step.id.kind) else { continue };
         // A user who may only read cannot ask for the dry run, and is shown the suspicion.
-        let is_futile = matches!(executor.would_change(&step.seen, &step.body).await, Ok(false));
-        if is_futile && marks::first_rewritten(&step.seen, &step.body).is_none() {
+        if matches!(executor.is_futile(step).await, Ok(true)) {
             verified.insert(&step.seen, &step.body);
         }
     }

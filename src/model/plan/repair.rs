@@ -83,6 +83,8 @@ pub struct RepairPlan {
     pub fails: Vec<String>,
     /// Why required companions are not in place, and get no step.
     pub required_problems: Vec<String>,
+    /// The repairs that a pause holds back. A dry run may show that they would change nothing.
+    pub held_repairs: Vec<Step>,
     /// `parent_patch` takes away the label that selects the gate.
     pub opens_gate: bool,
     /// There would be more steps if the parent were not paused.
@@ -246,6 +248,7 @@ impl RepairPlan {
             (State::Unconfirmed, _) => return step(Action::Confirm, marks::confirmation(parent.object)),
             (_, None) if is_paused(parent) => {
                 self.is_held_by_pause = true;
+                self.held_repairs.extend(step(Action::Repair, wanted()).filter(|_| *state == State::Drifted));
                 self.waits.push(format!("{id} is not as derived, and repair is paused"));
             }
             // The definition that fails may be the one that gives the home its labels, such as Pod Security's.

@@ -104,7 +104,9 @@ impl Pass<'_> {
                 verified,
                 lost,
             });
-            if self.run_steps(&plan.steps, Some(&desired), failures).await? {
+            if self.run_steps(&plan.steps, Some(&desired), failures).await?
+                || self.rule_out_drift(&plan.held_repairs).await?
+            {
                 continue;
             }
             if plan.opens_gate {

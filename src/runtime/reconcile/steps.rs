@@ -9,7 +9,7 @@ use super::{
 use crate::{
     base::{Object, ObjectRef, short_sha256},
     model::{Action, Desired, Step, condition, drift, marks},
-    runtime::executor::{self, Outcome},
+    runtime::executor::{self, Executor, Outcome},
     telemetry::METRICS,
 };
 
@@ -71,6 +71,23 @@ impl Pass<'_> {
         }
         self.resolver.inputs.answer(step.id.clone(), outcome.object.clone());
         Ok(outcome)
+    }
+
+    /// A paused parent must not report a companion that only looks changed. Returns whether there was such a one.
+    pub async fn rule_out_drift(&mut self, held_repairs: &[Step]) -> Result<bool, Halt> {
+        let mut has_any = false;
+        for repair in held_repairs {
+            self.may_write()?;
+            let executor = Executor::new(&self.resolver.api, &self.resolver.served, &repair.id.kind);
+            // If the API server cannot tell, the suspicion stands until the next pass.
+            if let Ok(executor) = executor
+                && matches!(executor.is_futile(repair).await, Ok(true))
+            {
+                self.memo.verified.insert(&repair.seen, &repair.body);
+                has_any = true;
+            }
+        }
+        Ok(has_any)
     }
 
     /// Whether the step may run without a fresh read of the parent.

@@ -94,6 +94,15 @@ fn repair_pauses_and_backs_off(sort: Sort) {
     let policy = NETWORK_POLICY.at("kxc-proj-dev", POLICY);
 
     cluster.patch(path_of(&project), annotated("trellis.garden/paused", "true")).ok();
+    // With another writer, only the API server can tell the policy's defaulted fields from drift.
+    cluster.patch(&policy, annotated("note", "mine")).ok();
+    assert!(cluster.trellis(&["status"], "").ok().contains("ready       NetworkPolicy"));
+    let stripped = json!({"spec": {"ingress": null}});
+    let before = cluster.must_get(&policy);
+    cluster.patch(&policy, stripped).ok();
+    cluster.wait_until_unready(&project, "Paused", "NetworkPolicy");
+    cluster.patch(&policy, json!({"spec": before["spec"]})).ok();
+    cluster.wait_until_ready(&project);
     cluster.delete(&policy).ok();
     cluster.wait_until_unready(&project, "Paused", "NetworkPolicy");
     assert_eq!(cluster.get(&policy), None);
