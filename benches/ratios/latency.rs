@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     Plan, Row,
     harness::*,
-    load::{PROJECT, in_parallel, start_cluster, values, wait_until_idle},
+    load::{PROJECT, in_parallel, start_cluster, values, wait_until_idle, wait_until_quiet},
     measure::{cpu_seconds, family_cpu_seconds, interleave, percentile},
     shoot,
     table::{Goal, Table},
@@ -186,6 +186,7 @@ impl Sides<'_> {
             });
             // What follows a create, in Trellis or the controller manager, must not run in the other's turn.
             wait_until_idle(&self.trellis, 1);
+            wait_until_quiet([self.hooked, self.bare][side]);
             vec![turn]
         })
     }

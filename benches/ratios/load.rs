@@ -8,7 +8,10 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::{harness::*, measure::milliseconds};
+use crate::{
+    harness::*,
+    measure::{family_cpu_seconds, milliseconds},
+};
 
 /// Owns the namespace of every Shoot.
 pub const PROJECT: &str = "bench";
@@ -57,6 +60,17 @@ pub fn wait_until_idle(leader: &Replica, least_passes: usize) -> Instant {
             Err(format!("{passes} passes, {backlog} lagging"))
         }
     })
+}
+
+/// Waits until a control plane hardly uses the CPU. After a burst of new namespaces its controller manager has a
+/// backlog, which would otherwise slow down the other side's turn.
+pub fn wait_until_quiet(cluster: &Cluster) {
+    const SAMPLE: Duration = Duration::from_millis(200);
+    eventually_within(Duration::from_secs(600), "the control plane is quiet", || {
+        let before = family_cpu_seconds(cluster.pid());
+        thread::sleep(SAMPLE);
+        family_cpu_seconds(cluster.pid()) - before < SAMPLE.as_secs_f64() / 4.0
+    });
 }
 
 /// Fails unless there are `count` parents of this kind, and each has all its companions.

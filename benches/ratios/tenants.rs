@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use crate::{
     Plan, Row,
     harness::{fixtures::*, *},
-    load::{assert_ready, in_parallel, wait_until_idle},
-    measure::{family_cpu_seconds, interleave, percentile},
+    load::{assert_ready, in_parallel, wait_until_idle, wait_until_quiet},
+    measure::{family_cpu_seconds, interleave, milliseconds, percentile},
     table::{Goal, Table},
 };
 
@@ -90,9 +90,8 @@ fn tenants(plan: &Plan, table: &mut Table, [hooked, bare]: [&Cluster; 2], trelli
         bare.create(&config_map(name, "first")).ok();
     };
     type Create<'a> = &'a (dyn Fn(&str) + Sync);
-    let one_at_a_time: [(_, [Create; 2], _); 3] = [
+    let one_at_a_time: [(_, [Create; 2], _); 2] = [
         ("Create a tenant of nine objects, 1 at a time: median / own writes", [&project, &by_client], 0.6),
-        ("The same as a declared parent: median / as a Project", [&declared, &project], 1.0),
         ("A Namespace with those eight, and its first write: median / own writes", [&gated, &ungated], 1.5),
     ];
     for (what, sides, goal) in one_at_a_time {
@@ -103,6 +102,17 @@ fn tenants(plan: &Plan, table: &mut Table, [hooked, bare]: [&Cluster; 2], trelli
         });
         table.compare(what, "ms", times.each_ref().map(|times| percentile(times, 50)), Goal::Ratio(goal));
     }
+
+    // These two share a control plane, so they can take turns with every create, which cancels more noise.
+    let mut times = [Vec::new(), Vec::new()];
+    for _ in 0..12 {
+        let sides: [Create; 2] = [&declared, &project];
+        let create = |side: usize, _| vec![milliseconds(|| sides[side](&format!("n{}", hooked.serial())))];
+        times.iter_mut().zip(interleave(plan.scaled(24), create)).for_each(|(all, more)| all.extend(more));
+        wait_until_idle(trellis, 1);
+    }
+    let medians = times.each_ref().map(|times| percentile(times, 50));
+    table.compare("That tenant as a declared parent: median / as a Project", "ms", medians, Goal::Ratio(1.0));
 
     let writes = || {
         ["create", "patch", "delete"]
@@ -115,6 +125,7 @@ fn tenants(plan: &Plan, table: &mut Table, [hooked, bare]: [&Cluster; 2], trelli
         let start = Instant::now();
         in_parallel(16, count, |_| [&project as Create, &by_client][side](&format!("n{}", hooked.serial())));
         let end = if side == 0 { wait_until_idle(trellis, 1) } else { Instant::now() };
+        wait_until_quiet([hooked, bare][side]);
         vec![(end - start).as_secs_f64()]
     });
     assert_ready(hooked, KUBEXCLOUD_PROJECT, hooked.list(KUBEXCLOUD_PROJECT.all()).len());
