@@ -5,12 +5,11 @@ use serde_json::{Value, json};
 use crate::{
     Plan,
     harness::{fixtures::*, *},
-    load::{in_parallel, wait_until_idle},
+    load::{CLIENTS, in_parallel, wait_until_idle},
     measure::peak_mib,
     table::{Goal, Table},
 };
 
-const CLIENTS: usize = 16;
 /// Of each kind.
 const PARENTS: usize = 50;
 
@@ -35,7 +34,8 @@ pub fn run(plan: &Plan, table: &mut Table) {
     };
     in_parallel(CLIENTS, PARENTS, |index| create(format!("parent-{index}"), "yes"));
     wait_until_idle(&trellis, 2 * PARENTS);
-    assert_ready(&cluster);
+    let marked = format!("{}?labelSelector=app.kubernetes.io/managed-by=trellis", SERVICE_ACCOUNT.all());
+    assert_eq!(cluster.list(marked).len(), 2 * PARENTS);
     let mut peak_after_restart = |meanwhile: &dyn Fn()| {
         trellis.restart();
         meanwhile();
@@ -53,9 +53,4 @@ pub fn run(plan: &Plan, table: &mut Table) {
             format!("Peak memory with {} excluded Namespaces and ConfigMaps, {when} / with none", 2 * each);
         table.compare(&what, "MiB", [with, without], Goal::Ratio(1.1));
     }
-}
-
-fn assert_ready(cluster: &Cluster) {
-    let marked = format!("{}?labelSelector=app.kubernetes.io/managed-by=trellis", SERVICE_ACCOUNT.all());
-    assert_eq!(cluster.list(marked).len(), 2 * PARENTS);
 }

@@ -7,13 +7,11 @@ use serde_json::{Value, json};
 use crate::{
     Plan,
     harness::{fixtures::*, *},
-    load::{in_parallel, wait_until_idle},
+    load::{CLIENTS, in_parallel, wait_until_idle},
     measure::{milliseconds, peak_mib, percentile},
     table::{Goal, Table},
     tenants,
 };
-
-const CLIENTS: usize = 16;
 
 /// As large as a pull secret with a few registries.
 fn secret(namespace: &str, name: &str, version: usize) -> Value {

@@ -15,6 +15,8 @@ use crate::{
 
 /// Owns the namespace of every Shoot.
 pub const PROJECT: &str = "bench";
+/// How many clients fill a cluster.
+pub const CLIENTS: usize = 16;
 const QUIET: Duration = Duration::from_secs(1);
 
 /// A cluster that serves Cilium and Istio.

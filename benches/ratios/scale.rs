@@ -10,14 +10,13 @@ use serde_json::json;
 use crate::{
     Plan, Row,
     harness::*,
-    load::{PROJECT, assert_ready, in_parallel, passes, start_cluster, values, wait_until_idle},
+    load::{CLIENTS, PROJECT, assert_ready, in_parallel, passes, start_cluster, values, wait_until_idle},
     measure::{milliseconds, peak_mib, percentile},
     table::{Goal, Table},
 };
 
 /// Repairs to time, on each side. Each has a Project of its own, or Trellis would suspect a fight.
 const REPAIRS: usize = 15;
-const CLIENTS: usize = 16;
 
 pub fn run_small(_: &Plan, table: &mut Table) {
     let cluster = start_cluster();
